@@ -1,0 +1,135 @@
+"""Times shoal beside its peers: `python benches/run.py [PATTERN ...] [--data FOLDER]`.
+
+Every contender runs in a process of its own, is warmed up, and is credited with its best time.
+Memory is the peak that the first run adds to the process, on Linux. Quality is the inertia of the
+result on all rows, relative to shoal's, so above 1 is worse.
+"""
+
+import argparse
+import fnmatch
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import data
+from cases import CASES
+
+LEAST_RUNS = 3
+LEAST_SECONDS = 1.5
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], help=", ".join(CASES))
+    parser.add_argument("--data", default="", help="a folder of public clustering data")
+    parser.add_argument("--alone", action="store_true", help="leave out the peers")
+    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.measure:
+        print(json.dumps(measure(*options.measure)))
+        return
+    names = [name for name in CASES if any(fnmatch.fnmatch(name, p) for p in options.patterns)]
+    if not names:
+        parser.error("no case matches")
+    print(f"{'':16}{'time':>11}{'ratio':>9}{'memory':>12}{'inertia':>9}  BLAS")
+    for name in names:
+        contenders = ["shoal"] if options.alone else CASES[name].contenders
+        report(name, {who: best_of_processes(name, who, options.data) for who in contenders})
+
+
+def best_of_processes(name, contender, folder):
+    environment = os.environ | {"SHOAL_BENCH_DATA": folder}
+    for pinned in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        environment.pop(pinned, None)
+    if contender in ("faiss", "superkmeans") and (kernel := blas_kernel()):
+        # They bundle an OpenBLAS too old to recognise new processors.
+        environment["OPENBLAS_CORETYPE"] = kernel
+    results = []
+    for _ in range(5 if CASES[name].is_cold else 1):
+        command = [sys.executable, __file__, "--measure", name, contender]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            return {"error": (done.stderr.strip().splitlines() or ["crashed"])[-1]}
+        results.append(json.loads(done.stdout.splitlines()[-1]))
+    return min(results, key=lambda result: result["seconds"])
+
+
+def blas_kernel():
+    import shoal
+
+    return {"avx512": "SkylakeX", "avx2": "Haswell"}.get(shoal.simd_level())
+
+
+def measure(name, contender):
+    case = CASES[name]
+    X = case.rows()
+    run = case.contenders[contender](X, case.k)
+    before = memory_peak(reset=True)
+    times = [timed(run)[0]]
+    memory = memory_peak() - before
+    centers = None
+    while not case.is_cold and (len(times) <= LEAST_RUNS or sum(times) < LEAST_SECONDS):
+        seconds, centers = timed(run)
+        times.append(seconds)
+
+    from threadpoolctl import threadpool_info
+
+    return {
+        "seconds": min(times) / (len(X) if case.per_row else 1),
+        "bytes": memory,
+        "inertia": None if centers is None else data.inertia(X, centers),
+        "blas": sorted({pool.get("architecture") or "" for pool in threadpool_info()} - {""}),
+    }
+
+
+def timed(run):
+    start = time.perf_counter()
+    result = run()
+    return time.perf_counter() - start, result
+
+
+def memory_peak(reset=False):
+    if sys.platform != "linux":
+        return float("nan")
+    if reset:
+        Path("/proc/self/clear_refs").write_text("5")
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def report(name, results):
+    case, ours = CASES[name], results["shoal"]
+    if "error" in ours:
+        print(f"{name}: not run: {ours['error']}")
+        return
+    peers = [result for who, result in results.items() if who != "shoal" and "seconds" in result]
+    verdict = ""
+    if peers:
+        ratio = min(peer["seconds"] for peer in peers) / ours["seconds"]
+        outcome = "met" if ratio >= case.goal else "MISSED"
+        verdict = f": {ratio:.1f}x the fastest peer, goal {case.goal}x {outcome}"
+    print(f"{name}{' (per row)' if case.per_row else ''}{verdict}")
+    for who, result in results.items():
+        if "error" in result:
+            print(f"  {who:14} not run: {result['error']}")
+            continue
+        quality = f"{result['inertia'] / ours['inertia']:.4f}" if result["inertia"] else ""
+        print(
+            f"  {who:14}{duration(result['seconds']):>11}"
+            f"{result['seconds'] / ours['seconds']:>8.1f}x{result['bytes'] / 2**20:>8.1f} MiB"
+            f"{quality:>9}  {'' if who == 'shoal' else ' '.join(result['blas'])}",
+            flush=True,
+        )
+
+
+def duration(seconds):
+    units = ((1, "s"), (1e-3, "ms"), (1e-6, "us"), (0, "ns"))
+    size, unit = next(pair for pair in units if seconds >= pair[0])
+    return f"{seconds / (size or 1e-9):.3g} {unit}"
+
+
+if __name__ == "__main__":
+    main()

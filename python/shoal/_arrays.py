@@ -1,0 +1,80 @@
+"""Whatever users pass, as arrays that the core can read. The core checks the values."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shoal._core import is_readable
+
+Rows: TypeAlias = NDArray[np.floating[Any]]
+Column: TypeAlias = NDArray[np.float64]
+Labels: TypeAlias = NDArray[np.int32]
+
+
+def as_rows(X: Any, name: str = "X") -> Rows:
+    """A 2-d array of floats, which is `X` itself if possible. `[]` has no rows and no width."""
+    rows: Rows = X
+    if is_readable(X, 2):
+        return rows
+    rows = as_floats(X, name)
+    if rows.shape in ((0,), (0, 0)):
+        return rows.reshape(0, 0)
+    if rows.ndim != 2:
+        raise ValueError(
+            f"{name} must be 2-d, but has shape {rows.shape}. Reshape your data: reshape(-1, 1) "
+            "makes rows of one feature, and reshape(1, -1) makes one row."
+        )
+    if rows.shape[1] == 0:
+        # scikit-learn's checks expect these words.
+        raise ValueError(
+            f"{name} has 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required."
+        )
+    return rows
+
+
+def as_row(x: Any) -> Rows:
+    row: Rows = x
+    if is_readable(x, 1):
+        return row
+    row = as_floats(x, "x")
+    if row.ndim != 1 or row.size == 0:
+        raise ValueError(f"x must be one 1-d row of features, but has shape {row.shape}")
+    return row
+
+
+def as_weights(sample_weight: ArrayLike | None, count: int) -> Column | None:
+    if sample_weight is None:
+        return None
+    return as_column(as_floats(sample_weight, "sample_weight"), count, "sample_weight")
+
+
+def as_column(values: NDArray[Any], count: int, name: str) -> Column:
+    """One float64 for each of `count` rows. A single value stands for all."""
+    if values.ndim == 0:
+        return np.full(count, values, dtype=np.float64)
+    if values.shape != (count,):
+        raise ValueError(f"{name} has shape {values.shape}, but there are {count} rows")
+    return np.require(values, np.float64, "CA")
+
+
+def as_floats(values: Any, name: str) -> Rows:
+    """An aligned, C-ordered array of float32 if that is its type, and of float64 otherwise."""
+    if type(values).__module__.startswith("scipy.sparse"):
+        raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray()")
+    if isinstance(values, np.ndarray) and type(values) is not np.ndarray:
+        _refuse_masked(values, name)
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}")
+    if array.dtype.kind not in "biufO":
+        raise ValueError(f"{name} must hold real numbers, but has dtype {array.dtype}")
+    dtype = np.float32 if array.dtype.char == "f" else np.float64
+    floats: Rows = array.astype(dtype, order="C", copy=not array.flags.aligned)
+    return floats
+
+
+def _refuse_masked(array: NDArray[Any], name: str) -> None:
+    if np.any(mask := getattr(array, "mask", False)):
+        row = np.argwhere(np.atleast_1d(mask))[0, 0]
+        raise ValueError(f"row {row} of {name} has a masked value")

@@ -1,0 +1,89 @@
+from typing import Any, TypeAlias, TypedDict, final, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = [
+    "SIMD_LEVEL",
+    "Model",
+    "__version__",
+    "decode",
+    "encode",
+    "get_num_threads",
+    "is_readable",
+    "kmeans",
+    "kmeans_centers",
+    "kmeans_cost",
+    "kmeans_progress",
+    "kmeans_transform",
+    "set_num_threads",
+]
+
+_Rows: TypeAlias = NDArray[np.floating[Any]]
+_Column: TypeAlias = NDArray[np.float64]
+_Labels: TypeAlias = NDArray[np.int32]
+# A number, and whether it is in seconds of real time.
+_Time: TypeAlias = tuple[float, bool]
+_Times: TypeAlias = tuple[_Column, bool]
+_Event: TypeAlias = tuple[str, int, list[int], _Time, float, _Column]
+
+@type_check_only
+class Identity(TypedDict):
+    name: str
+    fixed: dict[str, str]
+
+__version__: str
+SIMD_LEVEL: str
+
+@final
+class Model:
+    def fit(self, rows: _Rows, weights: _Column | None, n_jobs: int | None, /) -> None: ...
+    def learn(
+        self, rows: _Rows, weights: _Column | None, timestamps: _Times | None, n_jobs: int | None, /
+    ) -> None: ...
+    def step(
+        self, rows: _Rows, weights: _Column | None, timestamps: _Times | None, n_jobs: int | None, /
+    ) -> tuple[_Labels, list[_Event], int]: ...
+    def learn_one(
+        self, row: _Rows, weight: float, timestamp: _Time | None, n_jobs: int | None, /
+    ) -> int: ...
+    def advance(self, now: _Time, /) -> None: ...
+    def merge(self, other: Model, n_jobs: int | None, /) -> None: ...
+    def predict(self, rows: _Rows, n_jobs: int | None, /) -> _Labels: ...
+    def score(self, rows: _Rows, n_jobs: int | None, /) -> _Column: ...
+    def predict_one(self, row: _Rows, /) -> int: ...
+    def score_one(self, row: _Rows, /) -> float: ...
+    def fixed_parameters(self) -> dict[str, str]: ...
+    def is_fitted(self) -> bool: ...
+    def seen(self) -> int: ...
+    def width(self) -> int: ...
+    def labels(self) -> _Labels: ...
+    def events(self) -> list[_Event]: ...
+    def clusters(self) -> list[tuple[int, float, _Column, float]]: ...
+
+def is_readable(array: object, dimensions: int, /) -> bool: ...
+def encode(header: str, model: Model | None, /) -> bytes: ...
+def decode(data: bytes, /) -> tuple[str, Model | None]: ...
+def set_num_threads(count: int | None, /) -> None: ...
+def get_num_threads() -> int: ...
+def kmeans(
+    identity: Identity,
+    *,
+    n_clusters: int,
+    metric: str,
+    half_life: _Time | None,
+    max_gap: _Time | None,
+    seed: int,
+    init: str | list[_Rows] | None = None,
+    n_init: int = 1,
+    max_iter: int = 1,
+    tol: float = 0.0,
+    relocates: bool = True,
+    batches: tuple[int, int, int | None] | None = None,
+) -> Model: ...
+def kmeans_centers(model: Model, /) -> tuple[_Column, bool]: ...
+def kmeans_progress(model: Model, /) -> tuple[float, int, int, int]: ...
+def kmeans_cost(
+    model: Model, rows: _Rows, weights: _Column | None, n_jobs: int | None, /
+) -> float: ...
+def kmeans_transform(model: Model, rows: _Rows, n_jobs: int | None, /) -> _Rows: ...

@@ -1,0 +1,326 @@
+"""What every estimator does. A new one adds its parameters, its docstring and `_new_model`."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
+from typing import Any, NoReturn, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shoal import _core, _files, _streams
+from shoal._arrays import Column, Labels, Rows, as_row, as_rows, as_weights
+from shoal._chunks import CHUNK_SIZE, Chunk, Source, read
+from shoal._exceptions import not_fitted
+from shoal._parameters import Parameterised, defaults_of
+from shoal._records import Cluster, ClusterEvent, Step, as_events
+from shoal._rules import NONE, NOT_NEGATIVE, SPAN
+from shoal._time import Moment, Span, as_moment, as_span, as_timestamps
+
+_Result = TypeVar("_Result")
+
+# The classes that a file may name.
+_ESTIMATORS: dict[str, type[Estimator]] = {}
+
+
+class Estimator(Parameterised):
+    """The calls that all of shoal's estimators share.
+
+    Any number of threads may use one estimator. A call that learns commits whole or not at all,
+    and readers see the last call that did, without waiting for the next.
+    """
+
+    n_jobs: int | None
+    # All that has been learned. The attribute appears with the first row.
+    _model: _core.Model | None = None
+    # The model that the parameters were last found to suit. Any assignment resets it.
+    _checked: _core.Model | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("shoal.") and not cls.__name__.startswith("_"):
+            _ESTIMATORS[cls.__name__] = cls
+
+    def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
+        """An empty model for the parameters, which are valid, that is about to learn `rows`."""
+        raise NotImplementedError
+
+    def _fixed_parameters(self) -> dict[str, object]:
+        """The parameters that cannot change during a stream, in a form that compares as text."""
+        raise NotImplementedError
+
+    # Learning
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Forget everything, and learn from the rows of `X`."""
+        self._fit(X, sample_weight)
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Labels:
+        """`fit`, and return the labels of the rows."""
+        return self._fit(X, sample_weight).labels()
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        timestamps: ArrayLike | None = None,
+    ) -> Self:
+        """Learn one more chunk, of any size. `timestamps` are numbers or datetime64."""
+        self._learn(_core.Model.learn, X, sample_weight, timestamps)
+        return self
+
+    def learn_one(
+        self, x: ArrayLike, *, weight: float = 1.0, timestamp: Moment | None = None
+    ) -> int:
+        """Learn one 1-d row, and return its label."""
+        row = as_row(x)
+        moment = None if timestamp is None else as_moment(timestamp, "timestamp")
+        model = self._model
+        if model is not None and model is self._checked:
+            return model.learn_one(row, weight, moment, self.n_jobs)
+        return self._update(
+            row[np.newaxis], lambda model: model.learn_one(row, weight, moment, self.n_jobs)
+        )
+
+    def advance(self, now: Moment) -> Self:
+        """Move the clock to `now` without data, so that what was learned fades."""
+        moment = as_moment(now, "now")
+        self._update(None, lambda model: model.advance(moment))
+        return self
+
+    def merge(self, other: Self) -> Self:
+        """Absorb a model with equal parameters that learned other rows. Ours keep their labels."""
+        if not isinstance(other, Estimator) or other._saved_class() is not self._saved_class():
+            raise TypeError(f"{type(self).__name__} cannot merge a {type(other).__name__}")
+        self._check_parameters()
+        if (theirs := other._model) is None:
+            other._check_parameters()
+        if name := self._differing(theirs.fixed_parameters() if theirs else other._fixed_text()):
+            raise ValueError(f"cannot merge models that differ in {name}")
+        if theirs is not None:
+            self._update(None, lambda model: model.merge(theirs, self.n_jobs))
+        return self
+
+    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
+        self._check_parameters()
+        rows = as_rows(X)
+        if len(rows) == 0:
+            raise ValueError("X has no rows (n_samples=0), but fit needs some")
+        weights = as_weights(sample_weight, len(rows))
+        model = self._new_model(self._identity(), rows)
+        model.fit(rows, weights, self.n_jobs)
+        self._model = model
+        return model
+
+    def _learn(
+        self,
+        call: Callable[..., _Result],
+        X: ArrayLike,
+        sample_weight: ArrayLike | None,
+        timestamps: ArrayLike | None,
+    ) -> _Result:
+        rows = as_rows(X)
+        weights, times = as_weights(sample_weight, len(rows)), as_timestamps(timestamps, len(rows))
+        model = self._model
+        if model is not None and model is self._checked:
+            return call(model, rows, weights, times, self.n_jobs)
+        return self._update(rows, lambda model: call(model, rows, weights, times, self.n_jobs))
+
+    def _update(self, rows: Rows | None, change: Callable[[_core.Model], _Result]) -> _Result:
+        """Check the parameters and change the model, making it if there is none."""
+        self._check_parameters()
+        if (model := self._model) is None:
+            new = self._new_model(self._identity(), rows)
+            result = change(new)
+            # If another thread made one meanwhile, that one must get the change.
+            if not new.seen() or (model := vars(self).setdefault("_model", new)) is new:
+                return result
+        if name := self._differing(model.fixed_parameters()):
+            raise ValueError(
+                f"{name} cannot change during a stream; restore it, or start again with fit"
+            )
+        vars(self)["_checked"] = model
+        return change(model)
+
+    def _identity(self) -> _core.Identity:
+        return {"name": type(self).__name__, "fixed": self._fixed_text()}
+
+    def _fixed_text(self) -> dict[str, str]:
+        return {name: str(value) for name, value in self._fixed_parameters().items()}
+
+    def _differing(self, fixed: dict[str, str]) -> str:
+        ours = self._fixed_text()
+        return ", ".join(name for name in ours if ours[name] != fixed.get(name))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+        vars(self).pop("_checked", None)
+
+    # Reading
+
+    def predict(self, X: ArrayLike) -> Labels:
+        """The label of each row. The model does not change."""
+        return (self._model or self._not_fitted()).predict(as_rows(X), self.n_jobs)
+
+    def score_samples(self, X: ArrayLike) -> Column:
+        """How typical each row is. Lower is more anomalous."""
+        return (self._model or self._not_fitted()).score(as_rows(X), self.n_jobs)
+
+    def predict_one(self, x: ArrayLike) -> int:
+        """The label of one 1-d row."""
+        return (self._model or self._not_fitted()).predict_one(as_row(x))
+
+    def score_one(self, x: ArrayLike) -> float:
+        """How typical one 1-d row is."""
+        return (self._model or self._not_fitted()).score_one(as_row(x))
+
+    @property
+    def labels_(self) -> Labels:
+        """The labels of the rows of the last call that learned."""
+        return self._fitted().labels()
+
+    @property
+    def clusters_(self) -> list[Cluster]:
+        """Each cluster's label, weight, centre and spread."""
+        return [Cluster(*fields) for fields in self._fitted().clusters()]
+
+    @property
+    def events_(self) -> list[ClusterEvent]:
+        """What happened to clusters in the last call that changed the model, in order."""
+        return as_events(self._fitted().events())
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted().width()
+
+    @property
+    def n_seen_(self) -> int:
+        """The number of rows learned, whatever their weight."""
+        return self._fitted().seen()
+
+    def _fitted(self) -> _core.Model:
+        model = self._model
+        return model if model is not None and model.is_fitted() else self._not_fitted()
+
+    def _not_fitted(self) -> NoReturn:
+        raise not_fitted(type(self).__name__)
+
+    # Streams
+
+    def stream(
+        self,
+        source: Source,
+        *,
+        chunk_size: int | None = None,
+        scores: bool = False,
+        progress: bool = False,
+    ) -> Iterator[Step]:
+        """Learn a source lazily, yielding a `Step` for each chunk.
+
+        A source is an array, a memory map, or an iterable of chunks or rows. With `scores`, each
+        step has the rows' scores from before they were learned: NaN while the model is empty.
+        """
+        chunks = read(source, chunk_size)
+        return _streams.run(lambda chunk: self._step(chunk, scores), chunks, progress)
+
+    def astream(
+        self,
+        source: AsyncIterable[ArrayLike | Chunk] | Source,
+        *,
+        chunk_size: int | None = None,
+        scores: bool = False,
+        progress: bool = False,
+        max_wait: Span | None = None,
+    ) -> AsyncIterator[Step]:
+        """`stream` for an async source. Learning runs in a thread, off the event loop.
+
+        A partial chunk is learned once its first row has waited `max_wait` seconds.
+        """
+        CHUNK_SIZE.check("chunk_size", chunk_size)
+        (NONE | SPAN | NOT_NEGATIVE).check("max_wait", max_wait)
+        seconds = span[0] if (span := as_span(max_wait)) else None
+        return _streams.run_async(
+            lambda chunk: self._step(chunk, scores), source, chunk_size, seconds, progress
+        )
+
+    def fit_stream(
+        self, source: Source, *, chunk_size: int | None = None, progress: bool = False
+    ) -> Self:
+        """Learn a whole source, on top of what the model already knows."""
+        chunks = read(source, chunk_size)
+        for _ in _streams.run(lambda c: self._learn(_core.Model.learn, *c[:3]), chunks, progress):
+            pass
+        return self
+
+    def predict_stream(
+        self, source: Source, *, chunk_size: int | None = None, progress: bool = False
+    ) -> Iterator[Labels]:
+        """Yield the labels of each chunk of a source, without learning."""
+        self._fitted()
+        return _streams.run(lambda chunk: self.predict(chunk.X), read(source, chunk_size), progress)
+
+    def _step(self, chunk: Chunk, wants_scores: bool) -> Step:
+        scores = None
+        if wants_scores:
+            is_fitted = self.__sklearn_is_fitted__()
+            scores = (
+                self.score_samples(chunk.X) if is_fitted else np.full(np.shape(chunk.X)[0], np.nan)
+            )
+        labels, events, n_seen = self._learn(_core.Model.step, *chunk[:3])
+        return Step(labels, as_events(events), n_seen, scores)
+
+    # Saving
+
+    def save(self, path: _files.Path) -> None:
+        """Write the model to a file, atomically. `shoal.load` reads it."""
+        cls = self._saved_class()
+        parameters = {name: getattr(self, name) for name in defaults_of(cls)}
+        _files.write(path, cls.__name__, parameters, self._model)
+
+    def _saved_class(self) -> type[Estimator]:
+        return next(cls for cls in type(self).__mro__ if cls in _ESTIMATORS.values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in dict(vars(self)).items() if name != "_checked"}
+        if model := state.pop("_model", None):
+            state["_model"] = _core.encode("", model)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_model" in state:
+            state = state | {"_model": _core.decode(state["_model"])[1]}
+        vars(self).update(state)
+
+    # scikit-learn
+
+    def __sklearn_is_fitted__(self) -> bool:
+        model = self._model
+        return model is not None and model.is_fitted()
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        tags = Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+        if hasattr(self, "transform"):
+            tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
+        return tags
+
+
+def load(path: _files.Path) -> Any:
+    """Read a model that `save` wrote. It goes on exactly as the saved one would have.
+
+    Raises `ValueError` for a file that is damaged, not a model, or from a newer shoal.
+    """
+    name, parameters, model = _files.read(path)
+    cls = _ESTIMATORS.get(name)
+    if cls is None or parameters.keys() - defaults_of(cls).keys():
+        raise ValueError(f"the model file holds a {name!r} that needs a newer shoal")
+    estimator = cls(**parameters)
+    if model is not None:
+        estimator._model = model
+    return estimator

@@ -1,0 +1,98 @@
+"""Model files: parameters as JSON beside the core's state. Reading one runs no code from it."""
+
+import os
+import warnings
+from datetime import timedelta
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shoal import _core
+
+Path: TypeAlias = str | os.PathLike[str]
+
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+def write(path: Path, name: str, parameters: dict[str, Any], model: _core.Model | None) -> None:
+    """Replace the file at `path` whole, or leave it as it was."""
+    import json
+
+    for key in [key for key, value in parameters.items() if callable(value)]:
+        del parameters[key]
+        message = f"a model file holds no code, so {key} will load as its default; pickle keeps it"
+        warnings.warn(message, stacklevel=3)
+    header = json.dumps({"estimator": name, "parameters": parameters}, default=_to_json)
+    data = _core.encode(header, model)
+
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".shoal-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if os.path.exists(target):
+                os.chmod(draft, os.stat(target).st_mode & 0o777)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        if os.path.exists(draft):
+            os.remove(draft)
+
+
+def read(path: Path) -> tuple[str, dict[str, Any], _core.Model | None]:
+    import json
+
+    with open(path, "rb") as file:
+        header, model = _core.decode(file.read())
+    try:
+        fields = json.loads(header, object_hook=_from_json)
+        return str(fields["estimator"]), dict(fields["parameters"]), model
+    except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(f"the model file is damaged: bad parameters ({error})") from error
+
+
+def _to_json(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return {"timedelta": [value.days, value.seconds, value.microseconds]}
+    if isinstance(value, np.timedelta64):
+        return {"timedelta64": [int(value.astype(np.int64)), np.datetime_data(value.dtype)]}
+    if isinstance(value, np.generic):
+        return value.item()
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return {"array": [array.tolist(), array.dtype == np.float32]}
+    if isinstance(value, np.random.RandomState):
+        return {"RandomState": value.get_state(legacy=False)}
+    if isinstance(value, np.random.Generator):
+        return {"Generator": value.bit_generator.state}
+    raise TypeError(f"a model file cannot hold the parameter value {value!r}")
+
+
+def _from_json(fields: dict[str, Any]) -> Any:
+    match fields:
+        case {"timedelta": parts}:
+            return timedelta(*parts)
+        case {"timedelta64": [count, unit]}:
+            return np.timedelta64(count, tuple(unit))
+        case {"array": [values, is_float32]}:
+            return np.array(values, dtype=np.float32 if is_float32 else None)
+        case {"RandomState": state}:
+            random_state = np.random.RandomState(_bit_generator(state))
+            random_state.set_state(state)
+            return random_state
+        case {"Generator": state}:
+            return np.random.Generator(_bit_generator(state))
+    return fields
+
+
+def _bit_generator(state: dict[str, Any]) -> Any:
+    if state["bit_generator"] not in _BIT_GENERATORS:
+        raise ValueError(f"unknown generator {state['bit_generator']!r}")
+    # NumPy reads its buffer at these positions unchecked.
+    inner = state["state"]
+    if not (0 <= dict(inner).get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
+        raise ValueError("a generator's position is out of range")
+    generator = getattr(np.random, state["bit_generator"])(0)
+    generator.state = state
+    return generator

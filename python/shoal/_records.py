@@ -1,0 +1,53 @@
+"""The small values that estimators report."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shoal._arrays import Column, Labels
+from shoal._time import to_moment
+
+
+class Cluster(NamedTuple):
+    """A cluster as it is now. Its weight has faded with its rows."""
+
+    label: int
+    weight: float
+    center: Column
+    spread: float
+
+
+class ClusterEvent(NamedTuple):
+    """Something that happened to a cluster.
+
+    `kind` is "born", "merged", "split" or "died". `others` are the labels that a merge absorbed.
+    `time` is the model's clock: the latest timestamp, or else the count of rows. `weight` and
+    `center` describe the cluster just afterwards.
+    """
+
+    kind: str
+    cluster: int
+    others: tuple[int, ...]
+    time: float | np.datetime64
+    weight: float
+    center: Column
+
+
+class Step(NamedTuple):
+    """What a stream reports for one chunk.
+
+    `labels` are from after learning the chunk. `scores`, if asked for, are from before.
+    `n_seen` counts all rows that the model has learned.
+    """
+
+    labels: Labels
+    events: list[ClusterEvent]
+    n_seen: int
+    scores: Column | None
+
+
+def as_events(fields: list[Any]) -> list[ClusterEvent]:
+    return [
+        ClusterEvent(kind, cluster, tuple(others), to_moment(*time), weight, center)
+        for kind, cluster, others, time, weight, center in fields
+    ]

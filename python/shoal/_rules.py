@@ -1,0 +1,93 @@
+"""Declarative rules for parameters."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from shoal._time import as_span
+
+# A string, so that importing shoal does not import numpy.random.
+Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
+
+_LARGEST_INTEGER = 2**62
+
+
+class Rule(NamedTuple):
+    description: str
+    allows: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.description}, or {other.description}",
+            lambda value: self.allows(value) or other.allows(value),
+        )
+
+    def check(self, name: str, value: object) -> None:
+        if not self.allows(value):
+            raise ValueError(f"{name} must be {self.description}; got {value!r}")
+
+
+def integer(least: int, most: int = _LARGEST_INTEGER) -> Rule:
+    limit = "" if most == _LARGEST_INTEGER else f" and at most {most}"
+    return Rule(
+        f"an integer of at least {least}{limit}",
+        lambda value: _is_integer(value) and least <= value <= most,
+    )
+
+
+def one_of(*options: str) -> Rule:
+    return Rule(
+        " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
+    )
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, (int, np.integer)) and not isinstance(value, (bool, np.timedelta64))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, (float, np.floating)) or _is_integer(value)
+
+
+def _is_span(value: Any) -> bool:
+    if isinstance(value, np.timedelta64):
+        # Years and months have no fixed length.
+        if np.datetime_data(value.dtype)[0] in ("Y", "M", "generic"):
+            return False
+    elif not (_is_number(value) or isinstance(value, timedelta)):
+        return False
+    span = as_span(value)
+    return span is not None and span[0] > 0
+
+
+NONE = Rule("None", lambda value: value is None)
+BOOLEAN = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
+CALLABLE = Rule("a callable", callable)
+ARRAY = Rule(
+    "an array", lambda value: isinstance(value, (list, tuple)) or hasattr(value, "__array__")
+)
+NOT_NEGATIVE = Rule(
+    "a finite number of at least 0", lambda value: _is_number(value) and 0 <= value < np.inf
+)
+SPAN = Rule("a positive number or timedelta", _is_span)
+JOBS = NONE | Rule(
+    "an integer other than 0",
+    lambda value: _is_integer(value) and 0 < abs(value) <= _LARGEST_INTEGER,
+)
+SEED = (
+    NONE
+    | integer(0, 2**64 - 1)
+    | Rule(
+        "a NumPy RandomState or Generator",
+        lambda value: isinstance(value, (np.random.RandomState, np.random.Generator)),
+    )
+)
+
+
+def draw_seed(random_state: Seed) -> int:
+    """None draws from NumPy's global generator, as in scikit-learn."""
+    if isinstance(random_state, (int, np.integer)):
+        return int(random_state)
+    return int((random_state or np.random).random() * 2**53)

@@ -1,0 +1,106 @@
+"""Driving a function over the chunks of a source, with or without an event loop."""
+
+import contextlib
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
+from typing import Any, TypeVar
+
+from shoal._chunks import Batcher, Chunk, read
+
+_Result = TypeVar("_Result")
+
+
+def run(
+    work: Callable[[Chunk], _Result], chunks: Iterator[Chunk], progress: bool
+) -> Iterator[_Result]:
+    with _tracked(work, progress) as tracked:
+        for chunk in chunks:
+            yield tracked(chunk)
+
+
+async def run_async(
+    work: Callable[[Chunk], _Result],
+    source: Any,
+    size: int | None,
+    max_wait: float | None,
+    progress: bool,
+) -> AsyncIterator[_Result]:
+    import asyncio  # Slow to import, and already loaded wherever this runs.
+
+    if isinstance(source, AsyncIterable):
+        chunks = _batch_async(aiter(source), Batcher(size), max_wait)
+    else:
+        chunks = _pull_in_thread(read(source, size))
+    with _tracked(work, progress) as tracked:
+        async with contextlib.aclosing(chunks):
+            async for chunk in chunks:
+                yield await asyncio.to_thread(tracked, chunk)
+
+
+async def _pull_in_thread(chunks: Iterator[Chunk]) -> Any:
+    import asyncio
+
+    while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
+        yield chunk
+
+
+async def _batch_async(items: AsyncIterator[Any], batcher: Batcher, max_wait: float | None) -> Any:
+    import asyncio
+
+    clock, deadline = asyncio.get_running_loop().time, 0.0
+    arrival: Any = None
+    try:
+        while True:
+            arrival = anext(items)
+            if max_wait is not None and batcher.waiting:
+                # Cancelling the wait for an item would end the source, so it goes on as a task.
+                arrival = asyncio.ensure_future(arrival)
+                await asyncio.wait([arrival], timeout=max(0.0, deadline - clock()))
+                if clock() >= deadline or not arrival.done():
+                    for chunk in batcher.flush():
+                        yield chunk
+            item = await arrival
+            arrived, has_older_rows = clock(), batcher.waiting > 0
+            for chunk in batcher.add(item):
+                has_older_rows = False
+                yield chunk
+            if max_wait is not None and not has_older_rows:
+                deadline = arrived + max_wait
+    except Exception as error:
+        for chunk in batcher.flush():
+            yield chunk
+        if not isinstance(error, StopAsyncIteration):
+            raise
+    finally:
+        if isinstance(arrival, asyncio.Future):
+            arrival.cancel()
+
+
+@contextlib.contextmanager
+def _tracked(
+    work: Callable[[Chunk], _Result], progress: bool
+) -> Iterator[Callable[[Chunk], _Result]]:
+    """`work`, counting rows for a progress bar and to say where a refused chunk began."""
+    position = 0
+
+    def tracked(chunk: Any) -> _Result:
+        nonlocal position
+        try:
+            result = work(chunk)
+        except ValueError as error:
+            error.add_note(f"The chunk began at row {position} of the source.")
+            raise
+        position += len(chunk.X)
+        if bar is not None:
+            bar.update(len(chunk.X))
+        return result
+
+    with _progress_bar() if progress else contextlib.nullcontext() as bar:
+        yield tracked
+
+
+def _progress_bar() -> Any:
+    try:
+        from tqdm.auto import tqdm
+    except ImportError as error:
+        raise ImportError("progress=True needs tqdm, from shoal's 'progress' extra") from error
+    return tqdm(unit=" rows", unit_scale=True)

@@ -1,0 +1,62 @@
+"""Moments and lengths of time, as a number and whether it counts seconds of real time."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shoal._arrays import Column, as_column, as_floats
+
+Moment: TypeAlias = float | datetime | np.datetime64
+Span: TypeAlias = float | timedelta | np.timedelta64
+
+_EPOCH = np.datetime64(0, "s")
+_SECOND = np.timedelta64(1, "s")
+
+
+def as_span(span: Span | None) -> tuple[float, bool] | None:
+    if span is None:
+        return None
+    if isinstance(span, timedelta):
+        return span.total_seconds(), True
+    if isinstance(span, np.timedelta64):
+        return float(span / _SECOND), True
+    return float(span), False
+
+
+def as_moment(moment: Moment, name: str) -> tuple[float, bool]:
+    if isinstance(moment, (float, int)):
+        return moment, False
+    if isinstance(moment, datetime):
+        return _seconds(moment), True
+    value, is_date = _as_times(np.asarray(moment), name)
+    if value.ndim:
+        raise ValueError(f"{name} must be one moment, but has shape {value.shape}")
+    return float(value), is_date
+
+
+def as_timestamps(timestamps: ArrayLike | None, count: int) -> tuple[Column, bool] | None:
+    if timestamps is None:
+        return None
+    values, are_dates = _as_times(np.asarray(timestamps), "timestamps")
+    return as_column(values, count, "timestamps"), are_dates
+
+
+def to_moment(value: float, is_date: bool) -> float | np.datetime64:
+    return np.datetime64(round(value * 1e6), "us") if is_date else value
+
+
+def _as_times(times: NDArray[Any], name: str) -> tuple[NDArray[Any], bool]:
+    if times.dtype.kind == "M":
+        return np.asarray((times - _EPOCH) / _SECOND), True
+    if times.dtype.kind == "O" and any(isinstance(time, datetime) for time in times.flat):
+        return np.reshape([_seconds(time) for time in times.flat], times.shape), True
+    return as_floats(times, name), False
+
+
+def _seconds(moment: object) -> float:
+    """NaN for a missing moment. One without a zone is in UTC, as a datetime64 is."""
+    if not isinstance(moment, datetime) or moment != moment:
+        return float("nan")
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -1,0 +1,63 @@
+//! NumPy arrays, read in place.
+
+use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray, prelude::*};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use shoal_core::base::{Matrix, Values};
+
+/// Whether `array` is a plain array of `dimensions` that the core can read as it is.
+#[pyfunction]
+#[pyo3(signature = (array, dimensions, /))]
+pub fn is_readable(array: &Bound<'_, PyAny>, dimensions: usize) -> bool {
+    // Subclasses may mean more than their buffer says, as masked arrays do.
+    array
+        .cast_exact::<PyUntypedArray>()
+        .is_ok_and(|array| array.ndim() == dimensions && view(array).is_some())
+}
+
+/// The rows of a 2-d array, or a 1-d array as one row. Only a matrix without rows has width 0.
+#[inline]
+pub fn matrix<'a>(array: &'a Bound<'_, PyUntypedArray>) -> PyResult<Matrix<'a>> {
+    view(array).ok_or_else(unreadable)
+}
+
+#[inline]
+fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Option<Matrix<'a>> {
+    let shape = match *array.shape() {
+        [width] if width > 0 => Some((1, width)),
+        [height, width] if width > 0 => Some((height, width)),
+        [0, 0] => Some((0, 0)),
+        _ => None,
+    };
+    let values = slice(array).map(Values::F64).or_else(|| slice(array).map(Values::F32));
+    let ((height, width), values) = shape.zip(values)?;
+    Some(Matrix { values, height, width })
+}
+
+pub fn column<'a>(array: Option<&'a Bound<'_, PyUntypedArray>>) -> PyResult<Option<&'a [f64]>> {
+    array.map(|array| slice(array).ok_or_else(unreadable)).transpose()
+}
+
+fn unreadable() -> PyErr {
+    PyTypeError::new_err("expected an aligned, C-ordered array of floats")
+}
+
+#[inline]
+#[expect(unsafe_code)]
+fn slice<'a, T: Element>(array: &'a Bound<'_, PyUntypedArray>) -> Option<&'a [T]> {
+    // Comparing sizes first spares float32 a slow comparison with the type of float64.
+    if !array.is_c_contiguous() || array.dtype().itemsize() != size_of::<T>() {
+        return None;
+    }
+    let array = array.cast::<PyArrayDyn<T>>().ok()?;
+    // SAFETY: the slice cannot outlive our reference to the array, and this crate never writes to
+    // an array that a caller holds. The numpy crate's borrow registry would guard against other
+    // Rust code only, not against Python, and costs as much as a whole one-row prediction.
+    unsafe { array.as_slice() }.ok()
+}
+
+/// A new array with the contents of `values`.
+pub fn array_of<T: Element>(py: Python<'_>, values: Vec<T>) -> Bound<'_, PyArray1<T>> {
+    // Handing over the buffer takes a second Python object, which is dearer than a short copy.
+    if values.len() <= 256 { PyArray1::from_slice(py, &values) } else { values.into_pyarray(py) }
+}

@@ -1,0 +1,138 @@
+//! What only the k-means family has: its constructor, and reads of its centres.
+
+use numpy::{Element, PyArray1, prelude::*};
+use pyo3::prelude::*;
+use shoal_core::AnyLearner;
+use shoal_core::base::{Points, Result, ensure_memory};
+use shoal_core::distance::{Metric, Output};
+use shoal_core::partition::Seeding;
+use shoal_core::partition::kmeans::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
+use shoal_core::stream::{Clock, Predictor, Span};
+
+use crate::arrays::{array_of, matrix};
+use crate::error::OrRaise;
+use crate::model::{Array, Identity, Model};
+
+#[derive(FromPyObject)]
+pub enum Start<'py> {
+    Named(String),
+    Given(Vec<Array<'py>>),
+}
+
+#[pyfunction]
+#[pyo3(signature = (
+    identity, *, n_clusters, metric, half_life, max_gap, seed, init = None, n_init = 1, max_iter = 1,
+    tol = 0.0, relocates = true, batches = None,
+))]
+#[expect(clippy::too_many_arguments, reason = "these are Python keywords")]
+pub fn kmeans(
+    identity: Identity,
+    n_clusters: usize,
+    metric: &str,
+    half_life: Option<(f64, bool)>,
+    max_gap: Option<(f64, bool)>,
+    seed: u64,
+    init: Option<Start<'_>>,
+    n_init: usize,
+    max_iter: usize,
+    tol: f64,
+    relocates: bool,
+    batches: Option<(usize, usize, Option<usize>)>,
+) -> PyResult<Model> {
+    let method = match (&init, batches) {
+        (None, _) => Method::Online,
+        (Some(_), None) => Method::Lloyd,
+        (Some(_), Some((size, seeding_size, patience))) => {
+            Method::MiniBatch(MiniBatches { size, seeding_size, patience })
+        }
+    };
+    let init = match init {
+        None => Init::Seeded { seeding: Seeding::PlusPlus, starts: 1 },
+        Some(Start::Named(name)) => {
+            Init::Seeded { seeding: Seeding::named(&name).or_raise()?, starts: n_init }
+        }
+        Some(Start::Given(starts)) => {
+            let copy = |start| Ok(Points::from(matrix(start)?));
+            Init::Given(starts.iter().map(copy).collect::<PyResult<_>>()?)
+        }
+    };
+    let build = || -> Result<KMeans> {
+        let span = |(length, is_duration)| Span { length, is_duration };
+        let settings = Settings {
+            clusters: n_clusters,
+            metric: Metric::named(metric)?,
+            method,
+            init,
+            seed,
+            max_iterations: max_iter,
+            tolerance: tol,
+            relocates,
+        };
+        KMeans::new(settings, Clock::new(half_life.map(span), max_gap.map(span))?)
+    };
+    Ok(Model::new(identity, AnyLearner::KMeans(build().or_raise()?)))
+}
+
+/// The centres, and whether every row so far was float32.
+#[pyfunction]
+#[pyo3(signature = (model, /))]
+pub fn kmeans_centers<'py>(py: Python<'py>, model: &Model) -> PyResult<(Bound<'py, PyAny>, bool)> {
+    let codebook = model.predictor_as::<Codebook>()?;
+    let centers = codebook.centers();
+    let array =
+        PyArray1::from_slice(py, centers.values()).reshape([centers.len(), centers.width()])?;
+    Ok((array.into_any(), codebook.is_float32))
+}
+
+/// The inertia, the iterations, the steps, and the number of clusters that have weight.
+#[pyfunction]
+#[pyo3(signature = (model, /))]
+pub fn kmeans_progress(model: &Model) -> PyResult<(f64, usize, u64, usize)> {
+    let codebook = model.predictor_as::<Codebook>()?;
+    Ok((codebook.inertia, codebook.iterations, codebook.steps, codebook.occupied()))
+}
+
+#[pyfunction]
+#[pyo3(signature = (model, rows, weights, n_jobs, /))]
+pub fn kmeans_cost(
+    model: &Model,
+    rows: &Array<'_>,
+    weights: Option<&Array<'_>>,
+    n_jobs: Option<isize>,
+) -> PyResult<f64> {
+    let codebook = model.predictor_as::<Codebook>()?;
+    let (matrix, weights) = (matrix(rows)?, crate::arrays::column(weights)?);
+    let cycles = matrix.height.saturating_mul(codebook.cycles_per_row());
+    model.call(rows.py(), n_jobs).read(cycles, |control| codebook.cost(matrix, weights, control))
+}
+
+/// The distances to all centres, in the float type of the rows.
+#[pyfunction]
+#[pyo3(signature = (model, rows, n_jobs, /))]
+pub fn kmeans_transform<'py>(
+    model: &Model,
+    rows: &Array<'py>,
+    n_jobs: Option<isize>,
+) -> PyResult<Bound<'py, PyAny>> {
+    match rows.dtype().itemsize() {
+        4 => transform::<f32>(model, rows, n_jobs),
+        _ => transform::<f64>(model, rows, n_jobs),
+    }
+}
+
+fn transform<'py, T: Element + Output + Copy + Default>(
+    model: &Model,
+    rows: &Array<'py>,
+    n_jobs: Option<isize>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (codebook, matrix) = (model.predictor_as::<Codebook>()?, matrix(rows)?);
+    let shape = [matrix.height, codebook.centers().len()];
+    let cycles = matrix.height.saturating_mul(4 * codebook.cycles_per_row());
+    let distances = model.call(rows.py(), n_jobs).read(cycles, |control| {
+        let bytes = shape[0] as f64 * (shape[1] * size_of::<T>()) as f64;
+        ensure_memory(bytes, "the matrix of distances", "transform a chunk at a time")?;
+        let mut distances = vec![T::default(); shape[0] * shape[1]];
+        codebook.transform(matrix, &mut distances, control).map(|()| distances)
+    })?;
+    Ok(array_of(rows.py(), distances).reshape(shape)?.into_any())
+}

@@ -1,0 +1,42 @@
+//! The extension module `shoal._core`: arrays in, arrays out, and no algorithm.
+
+mod arrays;
+mod error;
+mod file;
+mod kmeans;
+mod model;
+mod run;
+mod shared;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    use shoal_core::base::{pool, simd};
+
+    #[pymodule_export]
+    use super::{
+        arrays::is_readable,
+        file::{decode, encode},
+        kmeans::{kmeans, kmeans_centers, kmeans_cost, kmeans_progress, kmeans_transform},
+        model::Model,
+    };
+    use super::{error::OrRaise, *};
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("SIMD_LEVEL", simd::name().or_raise()?)
+    }
+
+    #[pyfunction]
+    #[pyo3(signature = (count, /))]
+    fn set_num_threads(count: Option<usize>) {
+        pool::set_threads(count);
+    }
+
+    #[pyfunction]
+    fn get_num_threads() -> usize {
+        pool::threads(None)
+    }
+}

@@ -1,0 +1,123 @@
+//! What one call may use: how many threads, and until when.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use super::{Error, Result, pool};
+
+/// The cycles of work that repay waking one more thread.
+const CYCLES_PER_THREAD: usize = 80_000;
+const POLL_MILLISECONDS: u64 = 50;
+
+/// Runs a call's parallel loops and carries its cancellation.
+pub struct Control<'a> {
+    threads: usize,
+    watch: Option<Watch<'a>>,
+}
+
+struct Watch<'a> {
+    should_stop: &'a (dyn Fn() -> bool + Sync),
+    started: Instant,
+    next_poll: AtomicU64,
+    stopped: AtomicBool,
+}
+
+impl<'a> Control<'a> {
+    /// For work that runs to its end.
+    pub fn new(threads: usize) -> Self {
+        Self { threads, watch: None }
+    }
+
+    /// For work that ends early once `should_stop` says so. Only the calling thread asks it.
+    pub fn interruptible(threads: usize, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        let watch = Watch {
+            should_stop,
+            started: Instant::now(),
+            next_poll: POLL_MILLISECONDS.into(),
+            stopped: false.into(),
+        };
+        Self { threads, watch: Some(watch) }
+    }
+
+    /// Fails once the call is cancelled. Long loops call this every few milliseconds at most.
+    pub fn check(&self) -> Result<()> {
+        let Some(watch) = &self.watch else {
+            return Ok(());
+        };
+        if !watch.stopped.load(Relaxed) && rayon::current_thread_index().is_none() {
+            let now = watch.started.elapsed().as_millis() as u64;
+            if now >= watch.next_poll.load(Relaxed) {
+                watch.next_poll.store(now + POLL_MILLISECONDS, Relaxed);
+                watch.stopped.store((watch.should_stop)(), Relaxed);
+            }
+        }
+        if watch.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// How many threads a job of about `cycles` deserves.
+    pub fn threads_for(&self, cycles: usize) -> usize {
+        (cycles / CYCLES_PER_THREAD).clamp(1, self.threads)
+    }
+
+    /// Runs every task, in parallel if their `cycles` together repay it.
+    ///
+    /// The results, or the first error, come in the order of the tasks, so a reduction over them
+    /// does not depend on the number of threads.
+    pub fn map<Task, Output: Send>(
+        &self,
+        cycles: usize,
+        tasks: impl Iterator<Item = Task> + Send,
+        run: impl Fn(Task) -> Result<Output> + Sync,
+    ) -> Result<Vec<Output>> {
+        let checked = |task| self.check().and_then(|()| run(task));
+        let threads = self.threads_for(cycles).min(tasks.size_hint().1.unwrap_or(usize::MAX));
+        if threads <= 1 {
+            return tasks.map(checked).collect();
+        }
+        let queue = Mutex::new(tasks.enumerate());
+        let next = || queue.lock().ok()?.next();
+        let results = Mutex::new(Vec::new());
+        let drain = || {
+            let mut done = Vec::new();
+            while let Some((position, task)) = next() {
+                done.push((position, checked(task)));
+                if matches!(done.last(), Some((_, Err(_)))) {
+                    break;
+                }
+            }
+            results.lock().expect("appending does not panic").append(&mut done);
+        };
+        pool::share(threads - 1, &drain, &|| drop(self.check()));
+        self.check()?;
+        let mut results = results.into_inner().expect("appending does not panic");
+        results.sort_unstable_by_key(|(position, _)| *position);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_and_errors_keep_the_order_of_the_tasks() {
+        let control = Control::new(4);
+        let squares = control.map(usize::MAX, 0..1000, |i| Ok(i * i)).unwrap();
+        assert!(squares.into_iter().eq((0..1000).map(|i| i * i)));
+
+        let fail_late = |i: i32| if i < 500 { Ok(()) } else { Err(Error::Invalid(i.to_string())) };
+        assert_eq!(control.map(usize::MAX, 0..1000, fail_late).unwrap_err().to_string(), "500");
+    }
+
+    #[test]
+    fn cancellation_reaches_every_thread() {
+        let control = Control::interruptible(3, &|| true);
+        let endless = |_| -> Result<()> {
+            loop {
+                control.check()?;
+            }
+        };
+        assert!(matches!(control.map(usize::MAX, 0..8, endless), Err(Error::Interrupted)));
+    }
+}

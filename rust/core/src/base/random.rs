@@ -1,0 +1,46 @@
+//! Random numbers that are the same in every release and on every platform.
+
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+#[derive(Clone, Debug)]
+pub struct Random(Xoshiro256PlusPlus);
+
+impl Random {
+    pub fn new(seed: u64) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(seed))
+    }
+
+    /// Uniform in `[0, 1)`.
+    pub fn unit(&mut self) -> f64 {
+        (self.0.next_u64() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// Uniform in `0..count`, with a bias below `count / 2^64`.
+    pub fn below(&mut self, count: usize) -> usize {
+        ((u128::from(self.0.next_u64()) * count as u128) >> 64) as usize
+    }
+
+    /// A position drawn in proportion to its mass. `None` if there is no mass.
+    pub fn pick(&mut self, masses: &Masses) -> Option<usize> {
+        let total = *masses.running_sums.last().filter(|total| **total > 0.0)?;
+        let target = (self.unit() * total).min(total.next_down());
+        Some(masses.running_sums.partition_point(|sum| *sum <= target))
+    }
+}
+
+/// Masses to draw positions from.
+pub struct Masses {
+    running_sums: Vec<f64>,
+}
+
+impl FromIterator<f64> for Masses {
+    fn from_iter<I: IntoIterator<Item = f64>>(masses: I) -> Self {
+        let mut sum = 0.0;
+        let add = |mass| {
+            sum += mass;
+            sum
+        };
+        Self { running_sums: masses.into_iter().map(add).collect() }
+    }
+}

@@ -1,0 +1,190 @@
+//! A set of centres that finds the nearest one to any row, exactly.
+//!
+//! The answer is always the least [`exact::squared`] distance, and the lowest index among equals.
+//! It depends on neither the frame, the batch nor the instruction set.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+use super::rows::largest;
+use super::tile::LANES;
+use super::{Found, Frame, Projected, Row, Rows, Screen, exact};
+use crate::base::simd::with_simd;
+use crate::base::{Points, Values};
+
+#[derive(Clone, Debug)]
+pub struct Centers {
+    points: Points,
+    screen: Screen,
+    moves_since_framing: usize,
+}
+
+impl Centers {
+    /// Centres in a frame of their own, which suits rows of up to `magnitude` too.
+    pub fn new(points: Points, magnitude: f64) -> Self {
+        let rows = Rows::of_points(&points, None);
+        let frame = Frame::amid(&rows, rows.magnitude().max(magnitude));
+        Self::in_frame(points, frame)
+    }
+
+    /// Centres in a frame amid the rows that they will meet.
+    pub fn among(points: Points, rows: &Rows) -> Self {
+        let magnitude = largest(Values::F64(points.values())).max(rows.magnitude());
+        Self::in_frame(points, Frame::amid(rows, magnitude))
+    }
+
+    fn in_frame(points: Points, frame: Frame) -> Self {
+        let mut centers = Self { points, screen: Screen::new(frame), moves_since_framing: 0 };
+        (0..centers.len()).for_each(|index| centers.rescreen(index));
+        centers
+    }
+
+    /// Chooses a new frame if the centres may have left the old one, or rows of `magnitude` would.
+    /// This is for speed alone. It changes the unit of all bounds.
+    pub fn reframe_if_stale(&mut self, magnitude: f64) {
+        let has_wandered = self.moves_since_framing > 1024 + 64 * self.len();
+        if has_wandered || !self.frame().holds(magnitude) {
+            *self = Self::new(self.points.clone(), magnitude);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.points.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.points.is_empty()
+    }
+
+    pub fn points(&self) -> &Points {
+        &self.points
+    }
+
+    pub fn into_points(self) -> Points {
+        self.points
+    }
+
+    pub fn screen(&self) -> &Screen {
+        &self.screen
+    }
+
+    pub fn frame(&self) -> &Frame {
+        self.screen.frame()
+    }
+
+    /// Roughly the cycles that one row's search takes in a block.
+    pub fn cycles_per_row(&self) -> usize {
+        (self.screen.panels() + 1) * (self.points.width() + 8)
+    }
+
+    pub fn set(&mut self, index: usize, to: Row) {
+        to.copy_to(&mut self.points[index]);
+        self.moves_since_framing += 1;
+        self.rescreen(index);
+    }
+
+    pub fn push(&mut self, row: Row) {
+        row.copy_to(self.points.grow());
+        if self.len().is_power_of_two() {
+            *self = Self::new(self.points.clone(), 0.0);
+        } else {
+            self.rescreen(self.len() - 1);
+        }
+    }
+
+    fn rescreen(&mut self, index: usize) {
+        let point = &self.points[index];
+        with_scratch(point.len(), |scratch| {
+            with_simd!(simd => self.screen.set(simd, index, point, scratch));
+        });
+    }
+
+    /// The centre nearest to one row, and its squared distance. There must be a centre.
+    pub fn nearest(&self, row: Row) -> (u32, f64) {
+        with_scratch(
+            self.screen.scratch_len(),
+            |scratch| with_simd!(simd => self.settle(simd, row, scratch)),
+        )
+    }
+
+    #[simd]
+    fn settle<S: Simd>(&self, simd: S, row: Row, scratch: &mut [f32]) -> (u32, f64) {
+        if row.has_no_direction() {
+            return (0, 1.0);
+        }
+        let count = self.points.values().len();
+        let mut best = (0, f64::INFINITY);
+        self.screen.candidates(
+            simd,
+            row,
+            scratch,
+            #[inline(always)]
+            |center| {
+                if center * self.points.width() < count {
+                    let squared = exact::squared(simd, row, &self.points[center]);
+                    if squared < best.1 {
+                        best = (center as u32, squared);
+                    }
+                }
+            },
+        );
+        best
+    }
+
+    /// Finds the nearest centre of the rows at `first` plus each of `offsets`. Afterwards the
+    /// labels in `search.found` are exact, and its `upper` and `others` hold for them.
+    pub fn search(&self, rows: &Rows, first: usize, offsets: &[u32], search: &mut Search) {
+        let Search { block, found, slots } = search;
+        slots.extend(slots.len() as u32..offsets.len() as u32);
+        let panels = 0..self.screen.panels();
+        with_simd!(simd => {
+            block.load(simd, self.frame(), rows, first, offsets);
+            self.screen.nearest_two(simd, block, &slots[..offsets.len()], panels, found);
+        });
+        for (at, &offset) in offsets.iter().enumerate() {
+            if !(found.upper[at] < found.others[at]) {
+                found.labels[at] = self.nearest(rows.row(first + offset as usize)).0;
+                found.upper[at] = f32::INFINITY;
+                found.others[at] = found.lower[at];
+            }
+        }
+    }
+}
+
+/// Only the points are saved, since no answer depends on the rest.
+impl Serialize for Centers {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.points.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Centers {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let points = Points::deserialize(deserializer)?;
+        // Values bound the width, and so the memory that a file can claim.
+        let is_bounded = points.width() <= points.values().len().max(1);
+        if !(is_bounded && points.is_sound(points.width())) {
+            return Err(D::Error::custom("the centres are not a finite matrix"));
+        }
+        Ok(Self::new(points, 0.0))
+    }
+}
+
+/// The working space of [`Centers::search`], and its results.
+#[derive(Default)]
+pub struct Search {
+    pub block: Projected,
+    pub found: Found,
+    slots: Vec<u32>,
+}
+
+/// Lends `len` floats, from the stack if they are few: single rows cannot afford an allocation.
+#[inline(always)]
+pub fn with_scratch<R>(len: usize, work: impl FnOnce(&mut [f32]) -> R) -> R {
+    let (mut few, mut many) = ([0.0; 8 * LANES], Vec::new());
+    work(few.get_mut(..len).unwrap_or_else(|| {
+        many.resize(len, 0.0);
+        &mut many
+    }))
+}

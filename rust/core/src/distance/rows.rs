@@ -1,0 +1,219 @@
+//! The row source: checked rows with weights, as their metric sees them.
+//!
+//! Algorithms reach coordinates only through [`Row`], which only this layer looks into. Another
+//! storage of rows is therefore another kind of `Row`, and changes no algorithm.
+
+use std::ops::Range;
+
+use super::{Metric, exact};
+use crate::base::simd::with_simd;
+use crate::base::{Control, Error, Matrix, Points, Result, Values, require};
+
+/// Values up to this size keep every weighted sum of squares finite.
+const LARGEST_VALUE: f64 = 1e100;
+const LARGEST_WEIGHT: f64 = 1e50;
+/// Data smaller than this throughout would lose its squared differences to underflow.
+const SMALLEST_MAGNITUDE: f64 = 1e-100;
+
+/// One row. Its coordinates are `values` times `scale`, which spares a normalised copy.
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    pub(super) values: Values<'a>,
+    pub(super) scale: f64,
+}
+
+impl<'a> From<&'a [f64]> for Row<'a> {
+    #[inline(always)]
+    fn from(point: &'a [f64]) -> Self {
+        Self { values: Values::F64(point), scale: 1.0 }
+    }
+}
+
+impl Row<'_> {
+    /// A zero row under the cosine metric: at distance 1 from everything.
+    #[inline(always)]
+    pub fn has_no_direction(self) -> bool {
+        self.scale == 0.0
+    }
+
+    pub fn width(self) -> usize {
+        match self.values {
+            Values::F32(values) => values.len(),
+            Values::F64(values) => values.len(),
+        }
+    }
+
+    #[inline]
+    pub fn copy_to(self, point: &mut [f64]) {
+        fn copy<T: Copy + Into<f64>>(values: &[T], scale: f64, point: &mut [f64]) {
+            point.iter_mut().zip(values).for_each(|(to, from)| *to = (*from).into() * scale);
+        }
+        match self.values {
+            Values::F32(values) => copy(values, self.scale, point),
+            Values::F64(values) => copy(values, self.scale, point),
+        }
+    }
+}
+
+/// Rows whose values and weights are known to be finite and in range.
+pub struct Rows<'a> {
+    matrix: Matrix<'a>,
+    weights: Option<&'a [f64]>,
+    /// The factor that gives each row length 1, under the cosine metric.
+    scales: Option<Vec<f64>>,
+    magnitude: f64,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(
+        matrix: Matrix<'a>,
+        weights: Option<&'a [f64]>,
+        metric: Metric,
+        control: &Control,
+    ) -> Result<Self> {
+        if let Some(weights) = weights {
+            check_weights(weights, matrix.height)?;
+        }
+        let step = 1 + (1 << 16) / matrix.width.max(1);
+        if matrix.height <= step {
+            return Ok(Self { weights, ..Self::part(matrix, 0..matrix.height, metric)? });
+        }
+        let check = |range| Self::part(matrix, range, metric);
+        let cycles = matrix.height * matrix.width / 2;
+        let parts = control.map(cycles, blocks(0..matrix.height, step), check)?;
+        let magnitude = parts.iter().fold(0.0, |most, part| part.magnitude.max(most));
+        let scales = (metric == Metric::Cosine)
+            .then(|| parts.into_iter().filter_map(|part| part.scales).flatten().collect());
+        Ok(Self { matrix, weights, scales, magnitude })
+    }
+
+    /// Some rows of a matrix, with weight 1. Errors count rows from the start of the matrix.
+    pub fn part(whole: Matrix<'a>, range: Range<usize>, metric: Metric) -> Result<Self> {
+        let matrix = whole.slice(range.clone());
+        let magnitude = largest(matrix.values);
+        if !(magnitude <= LARGEST_VALUE) {
+            return Err(bad_value(whole, range));
+        }
+        let plain = Self { matrix, weights: None, scales: None, magnitude };
+        Ok(match metric {
+            Metric::Euclidean => plain,
+            Metric::Cosine => {
+                let scale = |index| exact::to_unit_length(plain.row(index)).scale;
+                let scales = Some((0..matrix.height).map(scale).collect());
+                Self { scales, magnitude: 1.0, ..plain }
+            }
+        })
+    }
+
+    /// Points that the library computed itself.
+    pub fn of_points(points: &'a Points, weights: Option<&'a [f64]>) -> Self {
+        let matrix = points.as_matrix();
+        Self { matrix, weights, scales: None, magnitude: largest(matrix.values) }
+    }
+
+    /// Refuses rows too tiny to tell apart, unless they join data of a usable `known` magnitude.
+    pub fn check_resolution(&self, known: f64) -> Result<()> {
+        let magnitude = self.magnitude.max(known);
+        require!(
+            magnitude == 0.0 || magnitude >= SMALLEST_MAGNITUDE,
+            "the largest value in X is {magnitude:e}, below the supported range \
+             {SMALLEST_MAGNITUDE:e} to {LARGEST_VALUE:e}; rescale the data"
+        );
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.matrix.height
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn width(&self) -> usize {
+        self.matrix.width
+    }
+
+    /// An upper bound on the size of any coordinate.
+    pub fn magnitude(&self) -> f64 {
+        self.magnitude
+    }
+
+    pub fn is_float32(&self) -> bool {
+        matches!(self.matrix.values, Values::F32(_))
+    }
+
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> Row<'a> {
+        let scale = self.scales.as_ref().map_or(1.0, |scales| scales[index]);
+        Row { values: self.matrix.row(index), scale }
+    }
+
+    /// The weight that the caller gave a row.
+    #[inline(always)]
+    pub fn given_weight(&self, index: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[index])
+    }
+
+    /// The weight with which a row pulls on a centre: none if it has no direction.
+    #[inline(always)]
+    pub fn weight(&self, index: usize) -> f64 {
+        match &self.scales {
+            Some(scales) if scales[index] == 0.0 => 0.0,
+            _ => self.given_weight(index),
+        }
+    }
+
+    /// Copies of the chosen rows.
+    pub fn gather(&self, indices: impl IntoIterator<Item = usize>) -> Points {
+        let mut points = Points::zeros(self.width(), 0);
+        indices.into_iter().for_each(|index| self.row(index).copy_to(points.grow()));
+        points
+    }
+}
+
+/// Cuts a range into consecutive pieces of `size`.
+pub fn blocks(range: Range<usize>, size: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    let end = range.end;
+    range.step_by(size).map(move |start| start..end.min(start.saturating_add(size)))
+}
+
+/// The largest absolute value, or NaN if there is one. Bit patterns sort that way, and vectorise.
+pub(super) fn largest(values: Values) -> f64 {
+    with_simd!(_ => match values {
+        Values::F32(values) => {
+            let bits = values.iter().fold(0, |most, x| most.max(x.abs().to_bits() as i32));
+            f32::from_bits(bits as u32).into()
+        }
+        Values::F64(values) => {
+            let bits = values.iter().fold(0, |most, x| most.max(x.abs().to_bits() as i64));
+            f64::from_bits(bits as u64)
+        }
+    })
+}
+
+#[cold]
+fn bad_value(matrix: Matrix, range: Range<usize>) -> Error {
+    let mut sizes = range.map(|row| (row, largest(matrix.row(row))));
+    Error::Invalid(match sizes.find(|(_, size)| !(*size <= LARGEST_VALUE)) {
+        Some((row, size)) if size.is_nan() => format!("row {row} of X contains NaN"),
+        Some((row, size)) if size.is_infinite() => format!("row {row} of X contains infinity"),
+        Some((row, size)) => format!(
+            "row {row} of X contains a value of size {size:e}, outside the supported range \
+             -{LARGEST_VALUE:e} to {LARGEST_VALUE:e}; rescale the data"
+        ),
+        None => "X was changed while it was being read".into(),
+    })
+}
+
+fn check_weights(weights: &[f64], rows: usize) -> Result<()> {
+    require!(weights.len() == rows, "sample_weight has {} values for {rows} rows", weights.len());
+    for (row, weight) in weights.iter().enumerate() {
+        require!(
+            (0.0..=LARGEST_WEIGHT).contains(weight),
+            "sample_weight of row {row} is {weight:?}; weights must be finite, not negative, \
+             and at most {LARGEST_WEIGHT:e}"
+        );
+    }
+    Ok(())
+}

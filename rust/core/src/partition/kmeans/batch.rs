@@ -1,0 +1,212 @@
+//! Fits to a whole matrix.
+//!
+//! A fit from our own seeding alternates Lloyd's iteration with repair, until repair finds no move.
+//! A fit from given centres is Lloyd's iteration alone.
+
+use std::sync::Arc;
+
+use super::cluster::Cluster;
+use super::repair::Repair;
+use super::steps::add_rows;
+use super::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
+use crate::base::{Control, Masses, Points, Random, Result};
+use crate::distance::{Centers, Rows, exact};
+use crate::partition::lloyd::{Lloyd, Solution, variance};
+use crate::stream::Clock;
+
+/// Most misplaced centres show after this many iterations, and converging around them is wasted.
+const EARLY_LOOK: usize = 12;
+const MOST_REPAIRS: usize = 4;
+/// Failed gambles in a row that end a repair.
+const PATIENCE: usize = 8;
+
+struct Fit {
+    solution: Solution,
+    clusters: Vec<Cluster>,
+    steps: u64,
+}
+
+impl KMeans {
+    pub(super) fn fit_online(&mut self, rows: &Rows, control: &Control) -> Result<Vec<u32>> {
+        // Rows without timestamps have no age that a duration could measure.
+        let timed = self.clock.has_duration().then(|| std::mem::take(&mut self.clock));
+        let labels = self.learn_rows(rows, None, control)?;
+        if let Some(clock) = timed {
+            self.clock = clock;
+            self.clock.hold(rows.len());
+        }
+        self.codebook_mut().iterations = 1;
+        Ok(labels)
+    }
+
+    pub(super) fn fit_batch(&mut self, rows: &Rows, control: &Control) -> Result<Vec<u32>> {
+        let mut random = Random::new(self.settings.seed);
+        let Fit { solution, mut clusters, steps } = match self.settings.method {
+            Method::MiniBatch(batches) => {
+                self.descend_in_batches(rows, batches, &mut random, control)?
+            }
+            _ => least_by(self.settings.init.starts(), |index| {
+                let fit =
+                    self.descend(rows, self.start(index, rows, &mut random, control)?, control)?;
+                Ok((fit.solution.cost(), fit))
+            })?,
+        };
+        let mut codebook = Codebook::new(solution.centers, self.settings.metric);
+        codebook.inertia = codebook.inertia_of(rows, &solution.labels, control)?;
+        (codebook.iterations, codebook.steps) = (solution.iterations, steps);
+        for (label, cluster) in clusters.iter_mut().enumerate() {
+            codebook.record_size(label, cluster);
+            cluster.has_changed = false;
+        }
+        (self.clusters, self.codebook) = (clusters, Arc::new(codebook));
+        self.clock.hold(rows.len());
+        self.schedule.seen = rows.len() as u64;
+        self.schedule.plan_overhaul(self.clock.horizon(), self.clusters.len());
+        self.report_births();
+        Ok(solution.labels)
+    }
+
+    fn lloyd(&self, max_iterations: usize) -> Lloyd {
+        Lloyd { metric: self.settings.metric, max_iterations, tolerance: self.settings.tolerance }
+    }
+
+    fn descend(&self, rows: &Rows, mut start: Points, control: &Control) -> Result<Fit> {
+        let Settings { max_iterations, metric, .. } = self.settings;
+        if matches!(self.settings.init, Init::Given(_)) {
+            let solution = self.lloyd(max_iterations).run(rows, start, control)?;
+            let wholes = solution.centers.points().iter().zip(solution.totals.iter());
+            let clusters = wholes.map(|(place, whole)| Cluster::of_parts(place, [whole])).collect();
+            return Ok(Fit { steps: solution.iterations as u64, solution, clusters });
+        }
+        let (mut spent, mut repairs) = (0, 0);
+        loop {
+            let limit = if spent == 0 { EARLY_LOOK } else { max_iterations };
+            let lloyd = self.lloyd(limit.min(max_iterations - spent));
+            let mut solution = lloyd.run(rows, start, control)?;
+            spent += solution.iterations;
+            solution.iterations = spent;
+            let mut clusters = summarise(rows, &solution, control)?;
+            let may_go_on = spent < max_iterations && repairs < MOST_REPAIRS;
+            let has_moved =
+                may_go_on && Repair::new(&mut clusters, metric, control).review_all(PATIENCE)?;
+            if !has_moved && (solution.has_converged || !may_go_on) {
+                return Ok(Fit { solution, clusters, steps: spent as u64 });
+            }
+            repairs += 1;
+            start = metric
+                .centers_of(rows.width(), clusters.iter().map(|cluster| cluster.total().mean));
+        }
+    }
+
+    /// The start with the least cost, as judged on the rows that seeding may look at.
+    pub(super) fn best_start(
+        &self,
+        rows: &Rows,
+        random: &mut Random,
+        control: &Control,
+    ) -> Result<Points> {
+        let sample;
+        let rows = match self.settings.method {
+            Method::MiniBatch(MiniBatches { seeding_size, .. }) if seeding_size < rows.len() => {
+                sample = Sampler::new(rows).draw(seeding_size, random);
+                &Rows::of_points(&sample, None)
+            }
+            _ => rows,
+        };
+        match self.settings.init.starts() {
+            1 => self.start(0, rows, random, control),
+            starts => least_by(starts, |index| {
+                let start = self.start(index, rows, random, control)?;
+                Ok((self.lloyd(0).run(rows, start.clone(), control)?.cost(), start))
+            }),
+        }
+    }
+
+    /// Streams random batches until they stop improving, then takes one step over all rows.
+    fn descend_in_batches(
+        &self,
+        rows: &Rows,
+        batches: MiniBatches,
+        random: &mut Random,
+        control: &Control,
+    ) -> Result<Fit> {
+        let mut stream = Self::new(self.settings.clone(), Clock::default())?;
+        stream.begin(self.best_start(rows, random, control)?, rows.magnitude());
+        stream.schedule.pause(self.settings.clusters);
+
+        let (sampler, size) = (Sampler::new(rows), batches.size.min(rows.len()));
+        let most_steps = (self.settings.max_iterations.saturating_mul(rows.len()) / size) as u64;
+        let smoothing = (2.0 * size as f64 / (rows.len() + 1) as f64).min(1.0);
+        let (mut smoothed, mut least, mut stalled) = (None, f64::INFINITY, 0);
+        while stream.codebook.steps < most_steps
+            && batches.patience.is_none_or(|most| stalled < most.max(1))
+        {
+            let before = stream.codebook.centers().clone();
+            stream.learn_rows(
+                &Rows::of_points(&sampler.draw(size, random), None),
+                None,
+                control,
+            )?;
+            stream.events.clear();
+            let cost = stream.codebook.inertia;
+            let cost =
+                *smoothed.insert(smoothed.map_or(cost, |old| old + smoothing * (cost - old)));
+            (least, stalled) = if cost < least { (cost, 0) } else { (least, stalled + 1) };
+            if self.settings.tolerance > 0.0 {
+                let shift = exact::between(before.values(), stream.codebook.centers().values());
+                let totals = stream.clusters.iter().map(Cluster::total);
+                if shift <= self.settings.tolerance * variance(rows.width(), totals) {
+                    break;
+                }
+            }
+        }
+        let mut solution = self.lloyd(1).run(rows, stream.codebook.centers().clone(), control)?;
+        let steps = stream.codebook.steps;
+        solution.iterations = (steps as usize * size).div_ceil(rows.len());
+        Ok(Fit { clusters: summarise(rows, &solution, control)?, solution, steps })
+    }
+}
+
+/// The clusters of a solution, each with a summary of its rows.
+fn summarise(rows: &Rows, solution: &Solution, control: &Control) -> Result<Vec<Cluster>> {
+    let centers: &Centers = &solution.centers;
+    let mut clusters: Vec<_> = centers.points().iter().map(Cluster::empty_at).collect();
+    add_rows(&mut clusters, rows, 0, &solution.labels, |row| rows.weight(row), control)?;
+    clusters.iter_mut().for_each(Cluster::drop_anchor);
+    Ok(clusters)
+}
+
+/// The first result of least cost among `count` attempts, of which there is at least one.
+fn least_by<T>(count: usize, mut attempt: impl FnMut(usize) -> Result<(f64, T)>) -> Result<T> {
+    let mut best = attempt(0)?;
+    for index in 1..count {
+        let next = attempt(index)?;
+        // Equal partitions differ by rounding alone, and the earlier keeps its labels.
+        if next.0 < best.0 * (1.0 - 1e-12) {
+            best = next;
+        }
+    }
+    Ok(best.1)
+}
+
+/// Draws rows by weight, with replacement.
+struct Sampler<'a> {
+    rows: &'a Rows<'a>,
+    /// `None` when all rows weigh the same.
+    masses: Option<Masses>,
+}
+
+impl<'a> Sampler<'a> {
+    fn new(rows: &'a Rows<'a>) -> Self {
+        let weights = || (0..rows.len()).map(|row| rows.weight(row));
+        let is_uneven = weights().any(|weight| weight != rows.weight(0));
+        Self { rows, masses: is_uneven.then(|| weights().collect()) }
+    }
+
+    fn draw(&self, count: usize, random: &mut Random) -> Points {
+        self.rows.gather((0..count).map(|_| match &self.masses {
+            Some(masses) => random.pick(masses).unwrap_or(0),
+            None => random.below(self.rows.len()),
+        }))
+    }
+}

@@ -1,0 +1,208 @@
+//! The predictor of the k-means family: centres, with the weight and spread of their rows.
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+use serde::{Deserialize, Serialize};
+
+use super::cluster::Cluster;
+use crate::base::simd::with_simd;
+use crate::base::{Control, Error, Matrix, Points, Result};
+use crate::distance::{self, Centers, Metric, Output, Projected, Rows, Search, blocks, exact};
+use crate::stream::{ClusterInfo, Predictor};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Codebook {
+    pub(super) centers: Centers,
+    metric: Metric,
+    /// The stored weight and the variance of each cluster.
+    sizes: Vec<(f64, f64)>,
+    /// The stored weight that counts as 1 now.
+    pub(super) unit: f64,
+    /// The cost of the rows of the last learning call.
+    pub inertia: f64,
+    /// The iterations of the last fit, and all updates of centres since the model began.
+    pub iterations: usize,
+    pub steps: u64,
+    /// Whether every row so far came as float32.
+    pub is_float32: bool,
+}
+
+impl Codebook {
+    pub(super) fn new(centers: Centers, metric: Metric) -> Self {
+        let sizes = vec![(0.0, 0.0); centers.len()];
+        let (unit, inertia) = (1.0, 0.0);
+        Self { centers, metric, sizes, unit, inertia, iterations: 0, steps: 0, is_float32: true }
+    }
+
+    pub(super) fn is_sound(&self, clusters: usize) -> bool {
+        self.centers.len() == clusters && self.sizes.len() == clusters
+    }
+
+    pub fn centers(&self) -> &Points {
+        self.centers.points()
+    }
+
+    /// The number of clusters that have weight.
+    pub fn occupied(&self) -> usize {
+        self.sizes.iter().filter(|(weight, _)| *weight > 0.0).count()
+    }
+
+    pub(super) fn push(&mut self, center: distance::Row) {
+        self.centers.push(center);
+        self.sizes.push((0.0, 0.0));
+    }
+
+    /// Moves a centre to its cluster's mean.
+    pub(super) fn follow(&mut self, label: usize, cluster: &mut Cluster) {
+        if let Some(center) = self.metric.center_of(cluster.total().mean) {
+            self.centers.set(label, center);
+        }
+        self.record_size(label, cluster);
+        cluster.has_changed = false;
+    }
+
+    pub(super) fn record_size(&mut self, label: usize, cluster: &Cluster) {
+        let total = cluster.total();
+        let variance = if total.weight > 0.0 { total.scatter / total.weight } else { 0.0 };
+        self.sizes[label] = (total.weight, variance);
+    }
+
+    pub(super) fn check_width(&self, given: usize) -> Result<()> {
+        let expected = self.width();
+        // `[]` has no width to be wrong.
+        if given == expected || given == 0 { Ok(()) } else { Err(Error::Width { given, expected }) }
+    }
+
+    /// The distance from each row to each centre.
+    pub fn transform<T: Output>(
+        &self,
+        matrix: Matrix,
+        out: &mut [T],
+        control: &Control,
+    ) -> Result<()> {
+        self.check_width(matrix.width)?;
+        distance::pairwise(matrix, self.centers(), self.metric, out, control)
+    }
+
+    /// The inertia of any rows.
+    pub fn cost(&self, matrix: Matrix, weights: Option<&[f64]>, control: &Control) -> Result<f64> {
+        self.check_width(matrix.width)?;
+        let rows = Rows::new(matrix, weights, self.metric, control)?;
+        let cycles = rows.len() * self.cycles_per_row();
+        let parts = control.map(cycles, blocks(0..rows.len(), self.rows_per_task()), |task| {
+            let mut labels = Vec::with_capacity(task.len());
+            self.label_blocks(&rows, task.clone(), |_, found| labels.extend(found));
+            Ok(with_simd!(simd => self.cost_of(simd, &rows, task.start, &labels)))
+        })?;
+        Ok(parts.iter().sum())
+    }
+
+    /// The inertia of rows whose labels are known.
+    pub(super) fn inertia_of(&self, rows: &Rows, labels: &[u32], control: &Control) -> Result<f64> {
+        const TASK: usize = 2048;
+        let tasks = labels.chunks(TASK).enumerate();
+        let parts = control.map(rows.len() * (rows.width() / 2 + 8), tasks, |(task, labels)| {
+            Ok(with_simd!(simd => self.cost_of(simd, rows, task * TASK, labels)))
+        })?;
+        Ok(parts.iter().sum())
+    }
+
+    /// The inertia of the rows from `first` on, with these labels.
+    #[simd]
+    pub(super) fn cost_of<S: Simd>(
+        &self,
+        simd: S,
+        rows: &Rows,
+        first: usize,
+        labels: &[u32],
+    ) -> f64 {
+        let mut sum = 0.0;
+        for (index, &label) in (first..).zip(labels) {
+            let row = rows.row(index);
+            let squared = exact::squared(simd, row, &self.centers()[label as usize]);
+            sum += rows.given_weight(index) * self.metric.cost(row, squared);
+        }
+        sum
+    }
+
+    fn rows_per_task(&self) -> usize {
+        Projected::WHOLE_TILES * (2000 / self.cycles_per_row()).max(1)
+    }
+
+    /// Calls `consume` with the first row and the labels of each block.
+    fn label_blocks(
+        &self,
+        rows: &Rows,
+        range: std::ops::Range<usize>,
+        mut consume: impl FnMut(usize, &[u32]),
+    ) {
+        if range.len() == 1 {
+            return consume(range.start, &[self.centers.nearest(rows.row(range.start)).0]);
+        }
+        let size = Projected::rows_per_block(rows.width()).min(range.len());
+        let (offsets, mut search) = (Vec::from_iter(0..size as u32), Search::default());
+        for block in blocks(range, size) {
+            self.centers.search(rows, block.start, &offsets[..block.len()], &mut search);
+            consume(block.start, &search.found.labels);
+        }
+    }
+
+    /// Writes `answer(rows, index, label)` for every row. Rows are checked as they are read.
+    fn answer<T: Send>(
+        &self,
+        matrix: Matrix,
+        out: &mut [T],
+        control: &Control,
+        answer: impl Fn(&Rows, usize, u32) -> T + Sync,
+    ) -> Result<()> {
+        self.check_width(matrix.width)?;
+        let run = |(task, out): (_, &mut [T])| {
+            let rows = Rows::part(matrix, task, self.metric)?;
+            self.label_blocks(&rows, 0..rows.len(), |first, labels| {
+                for (index, &label) in (first..).zip(labels) {
+                    out[index] = answer(&rows, index, label);
+                }
+            });
+            Ok(())
+        };
+        if matrix.height == 1 {
+            return run((0..1, out));
+        }
+        let size = self.rows_per_task();
+        let tasks = blocks(0..matrix.height, size).zip(out.chunks_mut(size));
+        control.map(matrix.height * self.cycles_per_row(), tasks, run).map(drop)
+    }
+}
+
+impl Predictor for Codebook {
+    fn width(&self) -> usize {
+        self.centers().width()
+    }
+
+    fn cycles_per_row(&self) -> usize {
+        self.centers.cycles_per_row()
+    }
+
+    fn predict(&self, matrix: Matrix, labels: &mut [i32], control: &Control) -> Result<()> {
+        self.answer(matrix, labels, control, |_, _, label| label as i32)
+    }
+
+    fn score(&self, matrix: Matrix, scores: &mut [f64], control: &Control) -> Result<()> {
+        self.answer(matrix, scores, control, |rows, index, label| {
+            let row = rows.row(index);
+            0.0 - self.metric.distance(row, exact::between(row, &self.centers()[label as usize]))
+        })
+    }
+
+    fn clusters(&self) -> Vec<ClusterInfo> {
+        (0..)
+            .zip(self.centers().iter().zip(&self.sizes))
+            .map(|(label, (center, &(weight, variance)))| ClusterInfo {
+                label,
+                weight: weight / self.unit,
+                center: center.to_vec(),
+                spread: self.metric.spread(variance),
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,18 @@
+//! The k-means family: one state, with a batch fit and two ways to continue it.
+//!
+//! A centre is the mean of the rows that were nearest to it when they came. On its own that rule
+//! never recovers from a bad start or an unshuffled stream, so each cluster also keeps a bounded
+//! summary of its rows, on which [`repair`] moves centres to where they are needed.
+
+mod batch;
+mod cluster;
+mod codebook;
+mod model;
+mod repair;
+mod schedule;
+mod settings;
+mod steps;
+
+pub use codebook::Codebook;
+pub use model::KMeans;
+pub use settings::{Init, Method, MiniBatches, Settings};

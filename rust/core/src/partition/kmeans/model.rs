@@ -1,0 +1,341 @@
+//! The learner of the k-means family: its state, and the upkeep that all its updates share.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::cluster::Cluster;
+use super::repair::{Repair, Verdict};
+use super::schedule::Schedule;
+use super::{Codebook, Init, Method, Settings};
+use crate::base::{Control, Error, Matrix, Points, Random, Result, ensure_memory, require};
+use crate::distance::{Centers, Metric, Rows};
+use crate::stream::{
+    Chunk, Clock, Event, EventKind, Lapse, Learner, Outcome, Predictor, Summary, Time,
+};
+
+/// Failed gambles in a row that end an overhaul's search.
+const PATIENCE: usize = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KMeans {
+    pub(super) settings: Settings,
+    pub(super) clock: Clock,
+    pub(super) schedule: Schedule,
+    /// Fewer than asked for until there have been that many distinct rows.
+    pub(super) clusters: Vec<Cluster>,
+    /// As many centres as there are clusters.
+    pub(super) codebook: Arc<Codebook>,
+    /// The largest coordinate learned.
+    pub(super) magnitude: f64,
+    /// Those of the call under way.
+    #[serde(skip)]
+    pub(super) events: Vec<Event>,
+}
+
+impl KMeans {
+    pub fn new(settings: Settings, clock: Clock) -> Result<Self> {
+        require!(
+            (1..=i32::MAX as usize).contains(&settings.clusters),
+            "n_clusters must be between 1 and {}",
+            i32::MAX
+        );
+        require!(settings.init.starts() > 0, "n_init must be at least 1");
+        let codebook = Codebook::new(Centers::new(Points::zeros(1, 0), 0.0), settings.metric);
+        Ok(Self {
+            settings,
+            clock,
+            schedule: Schedule::default(),
+            clusters: Vec::new(),
+            codebook: Arc::new(codebook),
+            magnitude: 0.0,
+            events: Vec::new(),
+        })
+    }
+
+    pub(super) fn codebook_mut(&mut self) -> &mut Codebook {
+        Arc::make_mut(&mut self.codebook)
+    }
+
+    /// Checks everything about a chunk but its timestamps.
+    fn admit<'a>(&self, chunk: Chunk<'a>, control: &Control) -> Result<Rows<'a>> {
+        let Matrix { height, width, .. } = chunk.matrix;
+        if !self.clusters.is_empty() {
+            self.codebook.check_width(width)?;
+        }
+        let rows = Rows::new(chunk.matrix, chunk.weights, self.settings.metric, control)?;
+        rows.check_resolution(self.magnitude)?;
+        if self.clusters.is_empty()
+            && height > 0
+            && let Init::Given(starts) = &self.settings.init
+        {
+            for start in starts {
+                self.check_start(start, width)?;
+            }
+        }
+        let growth = self.settings.clusters.saturating_sub(self.clusters.len()).min(height);
+        let state = (growth * 2 * Summary::BYTES_PER_AXIS) as f64 * width as f64;
+        let alternative = "use fewer clusters or smaller chunks";
+        ensure_memory(state + 16.0 * height as f64, "learning these rows", alternative)?;
+        Ok(rows)
+    }
+
+    fn check_start(&self, start: &Points, width: usize) -> Result<()> {
+        let (given, clusters) = ((start.len(), start.width()), self.settings.clusters);
+        require!(
+            given == (clusters, width),
+            "init has shape {given:?}, but n_clusters is {clusters} and X has {width} features"
+        );
+        let rows = Rows::part(start.as_matrix(), 0..clusters, self.settings.metric)
+            .map_err(|error| Error::Invalid(error.to_string().replace("of X", "of init")))?;
+        let zero = (0..clusters).find(|&index| rows.row(index).has_no_direction());
+        require!(
+            zero.is_none(),
+            "row {} of init is zero, which has no direction",
+            zero.unwrap_or(0)
+        );
+        Ok(())
+    }
+
+    /// The centres of one of the starts that the settings ask for. Some row must have weight.
+    pub(super) fn start(
+        &self,
+        index: usize,
+        rows: &Rows,
+        random: &mut Random,
+        control: &Control,
+    ) -> Result<Points> {
+        let Settings { clusters, metric, .. } = self.settings;
+        match &self.settings.init {
+            Init::Seeded { seeding, .. } => {
+                seeding.centers(rows, clusters, metric, random, control)
+            }
+            Init::Given(starts) => {
+                Ok(Rows::part(starts[index].as_matrix(), 0..clusters, metric)?.gather(0..clusters))
+            }
+        }
+    }
+
+    /// Begins with empty clusters at these centres.
+    pub(super) fn begin(&mut self, centers: Points, magnitude: f64) {
+        self.clusters = centers.iter().map(Cluster::empty_at).collect();
+        let centers = Centers::new(centers, magnitude);
+        self.codebook = Arc::new(Codebook::new(centers, self.settings.metric));
+    }
+
+    /// Applies what a move of the clock asks for.
+    #[inline]
+    pub(super) fn age(&mut self, lapse: Lapse) {
+        let Some(factor) = lapse.rescale else {
+            return;
+        };
+        for label in 0..self.clusters.len() {
+            let had_weight = self.clusters[label].total().weight > 0.0;
+            self.clusters[label].fade(factor);
+            Arc::make_mut(&mut self.codebook).record_size(label, &self.clusters[label]);
+            if had_weight && self.clusters[label].total().weight == 0.0 {
+                self.report(EventKind::Died, label);
+            }
+        }
+    }
+
+    pub(super) fn may_repair(&self) -> bool {
+        self.settings.relocates && !self.schedule.is_paused()
+    }
+
+    /// Reviews a cluster that is due. Returns whether a centre moved.
+    pub(super) fn review(&mut self, label: usize, control: &Control) -> Result<bool> {
+        let may_gamble = self.schedule.may_gamble();
+        let verdict = self.repair(control, |repair| repair.review(label, may_gamble))?;
+        self.schedule.learn_from(verdict);
+        Ok(verdict == Verdict::Moved)
+    }
+
+    /// Reclusters all summaries.
+    pub(super) fn overhaul(&mut self, control: &Control) -> Result<()> {
+        self.repair(control, |repair| {
+            repair.polish()?;
+            if repair.review_all(PATIENCE)? { repair.polish() } else { Ok(()) }
+        })?;
+        self.schedule.plan_overhaul(self.clock.horizon(), self.settings.clusters);
+        Ok(())
+    }
+
+    fn repair<T>(
+        &mut self,
+        control: &Control,
+        work: impl FnOnce(&mut Repair) -> Result<T>,
+    ) -> Result<T> {
+        let mut repair = Repair::new(&mut self.clusters, self.settings.metric, control);
+        let result = work(&mut repair)?;
+        for change in repair.changes {
+            let event = self.event(change.kind, change.cluster, change.weight, &change.mean);
+            let others = change.absorbed.into_iter().map(|label| label as u32).collect();
+            self.events.push(Event { others, ..event });
+        }
+        Ok(result)
+    }
+
+    pub(super) fn report(&mut self, kind: EventKind, label: usize) {
+        let total = self.clusters[label].total();
+        self.events.push(self.event(kind, label, total.weight, total.mean));
+    }
+
+    pub(super) fn report_births(&mut self) {
+        for label in 0..self.clusters.len() {
+            if self.clusters[label].total().weight > 0.0 {
+                self.report(EventKind::Born, label);
+            }
+        }
+    }
+
+    fn event(&self, kind: EventKind, label: usize, weight: f64, mean: &[f64]) -> Event {
+        let center = self.settings.metric.centers_of(mean.len(), [mean].into_iter())[0].to_vec();
+        let (time, weight) = (self.clock.now(), weight / self.clock.unit());
+        Event { kind, cluster: label as u32, others: Vec::new(), time, weight, center }
+    }
+
+    /// Moves the centres of all clusters that have changed.
+    pub(super) fn publish(&mut self) {
+        let codebook = Arc::make_mut(&mut self.codebook);
+        for (label, cluster) in self.clusters.iter_mut().enumerate() {
+            if cluster.has_changed {
+                codebook.follow(label, cluster);
+            }
+        }
+    }
+
+    /// Ends a call, and returns its events.
+    fn finish(&mut self) -> Vec<Event> {
+        self.codebook_mut().unit = self.clock.unit();
+        std::mem::take(&mut self.events)
+    }
+
+    fn outcome(&mut self, rows: &Rows, labels: Vec<u32>) -> Outcome {
+        self.magnitude = self.magnitude.max(rows.magnitude());
+        self.codebook_mut().is_float32 &= rows.is_float32();
+        let labels = labels.into_iter().map(|label| label as i32).collect();
+        Outcome { labels, events: self.finish() }
+    }
+
+    /// Hands the parts of other clusters to our nearest, or to new ones while there is room.
+    fn absorb(&mut self, others: &[Cluster], factor: f64) {
+        for other in others {
+            let mut other = other.clone();
+            other.fade(factor);
+            for part in other.summary().parts().iter() {
+                let Some(place) = self.settings.metric.center_of(part.mean) else {
+                    self.clusters[0].insert(part);
+                    continue;
+                };
+                let (label, is_new) = self.label_for(place);
+                self.clusters[label].insert(part);
+                if is_new {
+                    self.report(EventKind::Born, label);
+                }
+            }
+        }
+    }
+}
+
+impl Learner for KMeans {
+    fn predictor(&self) -> Option<Arc<dyn Predictor>> {
+        (!self.clusters.is_empty()).then(|| self.codebook.clone() as _)
+    }
+
+    fn seen(&self) -> u64 {
+        self.schedule.seen
+    }
+
+    fn cycles(&self, matrix: Matrix) -> usize {
+        const OVERHAUL_IN_ROWS_PER_CLUSTER: usize = 200;
+        let clusters = self.settings.clusters.min(self.clusters.len() + matrix.height);
+        let mut rows = matrix.height;
+        if self.schedule.is_overhaul_due_within(rows) && self.settings.relocates {
+            rows += OVERHAUL_IN_ROWS_PER_CLUSTER * clusters;
+        }
+        rows.saturating_mul((clusters / 16 + 6).saturating_mul(matrix.width + 8))
+    }
+
+    fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
+        let (count, clusters) = (chunk.matrix.height, self.settings.clusters);
+        require!(count >= clusters, "n_samples={count} should be >= n_clusters={clusters}");
+        let rows = self.admit(chunk, control)?;
+        require!(
+            (0..count).any(|row| rows.weight(row) > 0.0),
+            "there is nothing to fit: the sample weight of every row is zero{}",
+            if self.settings.metric == Metric::Cosine { ", or the row itself is" } else { "" }
+        );
+        let labels = match self.settings.method {
+            Method::Online => self.fit_online(&rows, control)?,
+            _ => self.fit_batch(&rows, control)?,
+        };
+        self.clock.release();
+        Ok(self.outcome(&rows, labels))
+    }
+
+    fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
+        let rows = self.admit(chunk, control)?;
+        if rows.is_empty() {
+            return Ok(Outcome::default());
+        }
+        self.clock.admit(chunk.timestamps, rows.len())?;
+        let labels = self.learn_rows(&rows, chunk.timestamps, control)?;
+        Ok(self.outcome(&rows, labels))
+    }
+
+    fn advance(&mut self, now: Time) -> Result<Vec<Event>> {
+        let lapse = self.clock.advance(now)?;
+        self.schedule.note(lapse, self.clusters.len());
+        self.age(lapse);
+        Ok(self.finish())
+    }
+
+    fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
+        let other = (other as &dyn Any).downcast_ref::<Self>();
+        let other = other.ok_or_else(|| Error::Invalid("the models differ in kind".into()))?;
+        if other.clusters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (width, is_new) = (other.codebook.width(), self.clusters.is_empty());
+        require!(
+            is_new || width == self.codebook.width(),
+            "the other model has {width} features, but this one has {}",
+            self.codebook.width()
+        );
+        let (lapse, factor) = self.clock.merge(&other.clock)?;
+        self.age(lapse);
+        self.schedule.seen += other.schedule.seen;
+        self.magnitude = self.magnitude.max(other.magnitude);
+        if is_new {
+            (self.clusters, self.codebook) = (other.clusters.clone(), other.codebook.clone());
+            for label in 0..self.clusters.len() {
+                self.clusters[label].fade(factor);
+                Arc::make_mut(&mut self.codebook).record_size(label, &self.clusters[label]);
+            }
+            self.report_births();
+        } else {
+            self.absorb(&other.clusters, factor);
+            if self.settings.relocates {
+                self.overhaul(control)?;
+            }
+            self.publish();
+            self.codebook_mut().is_float32 &= other.codebook.is_float32;
+        }
+        Ok(self.finish())
+    }
+
+    fn is_sound(&self) -> bool {
+        let (settings, width) = (&self.settings, self.codebook.width());
+        let has_sound_starts = match &settings.init {
+            Init::Given(starts) => starts.iter().all(|start| start.is_sound(start.width())),
+            Init::Seeded { .. } => true,
+        };
+        Self::new(settings.clone(), Clock::default()).is_ok()
+            && (has_sound_starts && self.clock.is_sound() && self.schedule.is_sound())
+            && (self.codebook.is_sound(self.clusters.len()))
+            && self.clusters.len() <= settings.clusters
+            && self.clusters.iter().all(|cluster| cluster.is_sound(width))
+    }
+}

@@ -1,0 +1,272 @@
+//! Moves centres from where they are least needed to where they gain most.
+//!
+//! All work is done on the parts of the clusters' summaries, never on rows. A review weighs the
+//! gain of splitting one cluster against the cost of the cheapest merge anywhere. If the move looks
+//! promising, Lloyd's iteration tries it on the clusters around both places, and it is kept only if
+//! it beats the same iteration without the move. So the cost never rises, and a trial takes the
+//! same time however many clusters there are. The move is that of Fritzke's LBG-U (1997).
+
+use super::cluster::Cluster;
+use crate::base::{Control, Points, Result};
+use crate::distance::{Metric, Rows, exact};
+use crate::partition::lloyd::{Lloyd, Solution};
+use crate::stream::{EventKind, Moments};
+
+/// A merge's cost is an upper bound, since neighbours then shift to share it. So a move is worth a
+/// gamble from this ratio of gain to cost, and is certain to pay from 1.
+const HOPEFUL: f64 = 0.2;
+/// The clusters around each end of a move that take part in its trial.
+const NEIGHBOURS: usize = 6;
+const ITERATIONS: usize = 12;
+/// The share of the cost nearby that a move must save. Labels should not change for less.
+const LEAST_SAVING: f64 = 1e-3;
+
+/// An event, as far as repair knows it.
+pub struct Change {
+    pub kind: EventKind,
+    pub cluster: usize,
+    pub absorbed: Option<usize>,
+    /// The cluster just afterwards.
+    pub weight: f64,
+    pub mean: Vec<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Moved,
+    /// A move was tried and did not pay.
+    Failed,
+    Unpromising,
+}
+
+pub struct Repair<'a> {
+    pub clusters: &'a mut [Cluster],
+    pub metric: Metric,
+    pub control: &'a Control<'a>,
+    pub changes: Vec<Change>,
+}
+
+/// The parts of some clusters, taken out of their summaries.
+struct Pool {
+    members: Vec<usize>,
+    parts: Moments,
+    /// For each part, its cluster's position in `members`.
+    owners: Vec<u32>,
+}
+
+/// The cheapest way to free a centre.
+#[derive(Clone, Copy)]
+struct Removal {
+    cost: f64,
+    freed: usize,
+    heir: usize,
+}
+
+impl<'a> Repair<'a> {
+    pub fn new(clusters: &'a mut [Cluster], metric: Metric, control: &'a Control<'a>) -> Self {
+        Self { clusters, metric, control, changes: Vec::new() }
+    }
+
+    /// Lets all parts find their nearest centre again.
+    pub fn polish(&mut self) -> Result<()> {
+        let has_parts = |&label: &usize| !self.clusters[label].summary().parts().is_empty();
+        let members: Vec<_> = (0..self.clusters.len()).filter(has_parts).collect();
+        if members.len() > 1 {
+            let pool = self.pool(members);
+            let solution = self.iterate(&pool, self.means(&pool))?;
+            self.commit(&pool, &solution);
+        }
+        Ok(())
+    }
+
+    /// Reviews every cluster, the most divisible first, until none moves. Stops gambling after
+    /// `patience` failures in a row. Returns whether any centre moved.
+    pub fn review_all(&mut self, patience: usize) -> Result<bool> {
+        const MOST_ROUNDS: usize = 8;
+        self.clusters.iter_mut().for_each(|cluster| cluster.removal_cost = 0.0);
+        let mut order = Vec::from_iter(0..self.clusters.len());
+        for round in 0..MOST_ROUNDS {
+            let key = |label: usize| self.clusters[label].resolved_scatter();
+            order.sort_by(|&a, &b| key(b).total_cmp(&key(a)));
+            let (mut failures, mut has_moved) = (0, false);
+            for &label in &order {
+                match self.review(label, failures < patience)? {
+                    Verdict::Moved => (failures, has_moved) = (0, true),
+                    Verdict::Failed => failures += 1,
+                    Verdict::Unpromising => {}
+                }
+            }
+            if !has_moved {
+                return Ok(round > 0);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Brings another centre to this cluster if that pays, and otherwise sets its next review.
+    pub fn review(&mut self, label: usize, may_gamble: bool) -> Result<Verdict> {
+        self.control.check()?;
+        let odds = if may_gamble { HOPEFUL } else { 1.0 };
+        let mut gain = self.clusters[label].resolved_scatter().max(0.0);
+        let mut verdict = Verdict::Unpromising;
+        let is_divisible = self.clusters[label].summary().parts().len() > 1;
+        if is_divisible && gain > odds * self.least_known_removal(label).1 {
+            let halves = self.clusters[label].summary().merged_down(2);
+            gain = halves.get(0).merge_cost(halves.get(1));
+            if let Some(removal) = self.removal_below(gain / odds, label) {
+                if self.try_move(label, &halves, removal)? {
+                    return Ok(Verdict::Moved);
+                }
+                verdict = Verdict::Failed;
+            }
+        }
+        let cost = self.least_known_removal(label).1;
+        let cluster = &mut self.clusters[label];
+        cluster.headroom = (HOPEFUL * cost - gain).max(0.25 * gain);
+        cluster.drop_anchor();
+        Ok(verdict)
+    }
+
+    fn least_known_removal(&self, except: usize) -> (usize, f64) {
+        let others = self.clusters.iter().enumerate().filter(|(label, _)| *label != except);
+        others.fold((except, f64::INFINITY), |least, (label, cluster)| {
+            if cluster.removal_cost < least.1 { (label, cluster.removal_cost) } else { least }
+        })
+    }
+
+    /// The cheapest removal of a centre other than `except`, if it costs less than `limit`.
+    ///
+    /// Merges grow dearer as clusters gain weight, so known costs serve as lower bounds and only
+    /// the least is computed again.
+    fn removal_below(&mut self, limit: f64, except: usize) -> Option<Removal> {
+        for _ in 0..=self.clusters.len() {
+            let (freed, known) = self.least_known_removal(except);
+            if !(known < limit) {
+                break;
+            }
+            let total = self.clusters[freed].total();
+            let (cost, heir) = self.rank(freed, 1, |other| total.merge_cost(other.total()))[0];
+            self.clusters[freed].removal_cost = cost;
+            if cost <= known {
+                // Of a pair, the heavier keeps its label.
+                let swaps = heir != except
+                    && self.clusters[heir].total().weight < self.clusters[freed].total().weight;
+                let (freed, heir) = if swaps { (heir, freed) } else { (freed, heir) };
+                return Some(Removal { cost, freed, heir });
+            }
+        }
+        None
+    }
+
+    /// The `count` clusters other than `label` with the least `key`, in order.
+    fn rank(&self, label: usize, count: usize, key: impl Fn(&Cluster) -> f64) -> Vec<(f64, usize)> {
+        let mut least: Vec<(f64, usize)> = Vec::with_capacity(count + 1);
+        for (other, cluster) in self.clusters.iter().enumerate().filter(|(at, _)| *at != label) {
+            let key = key(cluster);
+            if least.len() < count || key < least[count - 1].0 {
+                least.insert(least.partition_point(|(known, _)| *known <= key), (key, other));
+                least.truncate(count);
+            }
+        }
+        least
+    }
+
+    fn try_move(&mut self, divided: usize, halves: &Moments, removal: Removal) -> Result<bool> {
+        let Removal { freed, heir, cost } = removal;
+        let mut members = vec![divided, freed];
+        for end in [divided, freed] {
+            let mean = self.clusters[end].total().mean;
+            let near = self.rank(end, NEIGHBOURS, |other| exact::between(other.total().mean, mean));
+            for label in near.into_iter().map(|(_, label)| label).chain([heir]) {
+                // An empty cluster would be relocated by the iteration, unasked.
+                if !members.contains(&label) && self.clusters[label].total().weight > 0.0 {
+                    members.push(label);
+                }
+            }
+        }
+        let pool = self.pool(members);
+
+        let mut start = self.means(&pool);
+        if let Some(position) = pool.members.iter().position(|&label| label == heir) {
+            let pair = [freed, heir].map(|label| self.clusters[label].total());
+            let merged = Moments::union(start.width(), pair);
+            start[position].copy_from_slice(merged.get(0).mean);
+        }
+        let from_anchor =
+            |half| exact::between(halves.get(half).mean, &self.clusters[divided].anchor);
+        let stays = usize::from(from_anchor(1) < from_anchor(0));
+        start[0].copy_from_slice(halves.get(stays).mean);
+        start[1].copy_from_slice(halves.get(1 - stays).mean);
+
+        let moved = self.iterate(&pool, start)?;
+        // With nothing to merge the move is free, and an iteration without it would make it too.
+        let pays = cost == 0.0 || {
+            let unmoved = self.iterate(&pool, self.means(&pool))?.cost();
+            moved.cost() < unmoved - LEAST_SAVING * unmoved
+        };
+        if pays {
+            self.commit(&pool, &moved);
+        }
+        Ok(pays)
+    }
+
+    fn pool(&self, members: Vec<usize>) -> Pool {
+        let parts_of = |&label: &usize| self.clusters[label].summary().parts();
+        let width = self.clusters[0].anchor.len();
+        let parts = Moments::collect(width, members.iter().map(parts_of).flat_map(Moments::iter));
+        let owners = (0..).zip(members.iter().map(parts_of));
+        let owners = owners.flat_map(|(at, parts)| std::iter::repeat_n(at, parts.len())).collect();
+        Pool { members, parts, owners }
+    }
+
+    fn means(&self, pool: &Pool) -> Points {
+        let means = pool.members.iter().map(|&label| self.clusters[label].total().mean);
+        Points::collect(pool.parts.width(), means)
+    }
+
+    fn iterate(&self, pool: &Pool, means: Points) -> Result<Solution> {
+        let start = self.metric.centers_of(means.width(), means.iter());
+        let rows = Rows::of_points(pool.parts.means(), Some(pool.parts.weights()));
+        let lloyd = Lloyd { metric: self.metric, max_iterations: ITERATIONS, tolerance: 0.0 };
+        lloyd.run(&rows, start, self.control)
+    }
+
+    /// Hands the parts to their new owners, and reports each cluster that kept none of its own.
+    fn commit(&mut self, pool: &Pool, solution: &Solution) {
+        let count = pool.members.len();
+        let mut received = vec![Vec::new(); count];
+        let (mut has_traded, mut has_kept) = (vec![false; count], vec![false; count]);
+        // For each cluster, the weight and the new owner of its heaviest part.
+        let mut heirs = vec![None; count];
+        for (index, (&from, &to)) in pool.owners.iter().zip(&solution.labels).enumerate() {
+            let (from, to, part) = (from as usize, to as usize, pool.parts.get(index));
+            received[to].push(part);
+            has_kept[from] |= from == to;
+            has_traded[from] |= from != to;
+            has_traded[to] |= from != to;
+            if heirs[from].is_none_or(|(weight, _)| part.weight > weight) {
+                heirs[from] = Some((part.weight, pool.members[to]));
+            }
+        }
+        for (at, parts) in received.into_iter().enumerate().filter(|(at, _)| has_traded[*at]) {
+            let cluster = &mut self.clusters[pool.members[at]];
+            *cluster = Cluster::of_parts(&solution.centers.points()[at], parts);
+            cluster.headroom = -f64::MIN_POSITIVE;
+        }
+        for at in (0..count).filter(|&at| has_traded[at] && !has_kept[at]) {
+            let label = pool.members[at];
+            if let Some((_, heir)) = heirs[at] {
+                self.report(EventKind::Merged, heir, Some(label));
+            }
+            if self.clusters[label].total().weight > 0.0 {
+                self.report(EventKind::Born, label, None);
+            }
+        }
+    }
+
+    pub fn report(&mut self, kind: EventKind, cluster: usize, absorbed: Option<usize>) {
+        let total = self.clusters[cluster].total();
+        let (weight, mean) = (total.weight, total.mean.to_vec());
+        self.changes.push(Change { kind, cluster, absorbed, weight, mean });
+    }
+}

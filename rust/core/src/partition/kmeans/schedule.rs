@@ -1,0 +1,75 @@
+//! When a stream spends time on repair. Everything here counts rows, so that neither the clock on
+//! the wall nor the size of chunks has a say.
+
+use serde::{Deserialize, Serialize};
+
+use super::repair::Verdict;
+use crate::stream::Lapse;
+
+/// The rows, for each cluster, that a pause in repair lasts.
+const PAUSE: u64 = 8;
+/// The most rows, for each cluster, between overhauls of a model that remembers few rows.
+const OVERHAUL_GAP: u64 = 256;
+/// A jump of the clock by this many half-lives leaves every cluster nearly weightless.
+const LONG_SILENCE: f64 = 4.0;
+const FIRST_WAIT: u64 = 64;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Schedule {
+    pub seen: u64,
+    paused_until: u64,
+    overhaul_at: u64,
+    gamble_at: u64,
+    /// The rows to wait after a failed gamble. It doubles with each, and a success resets it.
+    wait: u64,
+}
+
+impl Schedule {
+    pub fn is_sound(&self) -> bool {
+        [self.seen, self.paused_until, self.wait].iter().all(|count| *count < 1 << 62)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.seen <= self.paused_until
+    }
+
+    /// Leaves centres where they are until each has had its chance of rows.
+    pub fn pause(&mut self, clusters: usize) {
+        self.paused_until = self.seen + PAUSE * clusters as u64;
+    }
+
+    /// After a long silence the first few rows would outweigh everything, and draw away the centres
+    /// of clusters that are about to resume.
+    pub fn note(&mut self, lapse: Lapse, clusters: usize) {
+        let is_rested = self.seen >= self.paused_until + PAUSE * clusters as u64;
+        if lapse.half_lives > LONG_SILENCE && (is_rested || self.paused_until == 0) {
+            self.pause(clusters);
+            self.overhaul_at = self.overhaul_at.min(self.seen + OVERHAUL_GAP * clusters as u64);
+        }
+    }
+
+    pub fn is_overhaul_due_within(&self, rows: usize) -> bool {
+        self.seen + rows as u64 >= self.overhaul_at
+    }
+
+    /// Sets the next overhaul for when a good share of what the model remembers is new.
+    pub fn plan_overhaul(&mut self, horizon: f64, clusters: usize) {
+        let least = self.seen.clamp(PAUSE * clusters as u64, OVERHAUL_GAP * clusters as u64);
+        self.overhaul_at = self.seen.saturating_add(least.max((0.5 * horizon) as u64));
+    }
+
+    pub fn may_gamble(&self) -> bool {
+        self.seen >= self.gamble_at
+    }
+
+    pub fn learn_from(&mut self, verdict: Verdict) {
+        match verdict {
+            Verdict::Moved => self.wait /= 4,
+            Verdict::Failed => {
+                self.wait = (2 * self.wait).clamp(FIRST_WAIT, FIRST_WAIT << 8);
+                self.gamble_at = self.seen + self.wait;
+            }
+            Verdict::Unpromising => {}
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! The streaming updates: one for each row (MacQueen, 1967), or for each chunk (Sculley, 2010).
+//!
+//! Both add every row to the cluster of its nearest centre, at O(k d) a row. They differ in when
+//! centres follow their clusters' means and when repair gets its turn.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+
+use super::cluster::Cluster;
+use super::{Init, KMeans, Method};
+use crate::base::simd::with_simd;
+use crate::base::{Control, Points, Random, Result};
+use crate::distance::{Row, Rows, blocks, with_scratch};
+use crate::partition::bounds::{Assignment, Drift, Grouping, UNASSIGNED};
+use crate::stream::{EventKind, Timestamps};
+
+/// Repair gets a turn within a chunk after about one cluster's worth of rows, within these limits,
+/// so that no summary has to hold many new clusters at once.
+const STRIDE: Range<usize> = 256..1 << 16;
+
+impl KMeans {
+    /// Learns admitted rows, and returns their labels afterwards.
+    pub(super) fn learn_rows(
+        &mut self,
+        rows: &Rows,
+        times: Option<Timestamps>,
+        control: &Control,
+    ) -> Result<Vec<u32>> {
+        let is_online = self.settings.method == Method::Online;
+        let has_begun = !is_online && self.clusters.is_empty() && self.try_begin(rows, control)?;
+        let mut first = 0;
+        while first < rows.len()
+            && (is_online || self.clusters.len() < self.settings.clusters || rows.len() == 1)
+        {
+            if first % 64 == 63 {
+                control.check()?;
+            }
+            self.learn_row(rows, times, first, control)?;
+            first += 1;
+        }
+        if self.clusters.is_empty() {
+            return Ok(vec![UNASSIGNED; rows.len()]);
+        }
+        self.codebook_mut().steps += if is_online { rows.len() as u64 } else { 1 };
+        if rows.len() == 1 {
+            let (row, metric) = (rows.row(0), self.settings.metric);
+            let (label, squared) = self.codebook.centers.nearest(row);
+            self.codebook_mut().inertia = rows.given_weight(0) * metric.cost(row, squared);
+            return Ok(vec![label]);
+        }
+
+        self.codebook_mut().centers.reframe_if_stale(rows.magnitude());
+        let mut pass = Pass::new(rows, self);
+        while first < rows.len() {
+            // The first chunk is one plain step from the chosen start.
+            let is_plain = has_begun || !self.settings.relocates;
+            let stride = (self.clock.horizon() as usize / self.clusters.len())
+                .clamp(STRIDE.start, STRIDE.end);
+            let block = first..rows.len().min(first + if is_plain { STRIDE.end } else { stride });
+            first = block.end;
+            self.learn_block(&mut pass, times, block, control)?;
+            if !is_plain && self.maintain(0..self.clusters.len(), control)? {
+                pass.publish(self);
+            }
+        }
+        if has_begun {
+            self.report_births();
+            match self.settings.init {
+                Init::Seeded { .. } if self.settings.relocates => self.overhaul(control)?,
+                _ => {}
+            }
+        }
+        pass.publish(self);
+        pass.assign(0..rows.len(), self, control)?;
+        let labels = pass.assignment.labels;
+        self.codebook_mut().inertia = self.codebook.inertia_of(rows, &labels, control)?;
+        Ok(labels)
+    }
+
+    /// Places all centres at once, if they are given or the first chunk has the rows to seed them.
+    fn try_begin(&mut self, rows: &Rows, control: &Control) -> Result<bool> {
+        let is_given = matches!(self.settings.init, Init::Given(_));
+        let needed = if is_given { 1 } else { self.settings.clusters.max(2) };
+        if (0..rows.len()).filter(|&row| rows.weight(row) > 0.0).nth(needed - 1).is_none() {
+            return Ok(false);
+        }
+        let start = self.best_start(rows, &mut Random::new(self.settings.seed), control)?;
+        self.begin(start, rows.magnitude());
+        if is_given {
+            self.schedule.pause(self.clusters.len());
+        }
+        Ok(true)
+    }
+
+    /// Moves the clock past some rows.
+    #[inline]
+    fn pass_time(&mut self, times: Option<Timestamps>, rows: Range<usize>) {
+        let lapse = self.clock.pass(times, rows.clone());
+        if times.is_some() {
+            self.schedule.note(lapse, self.clusters.len());
+        }
+        self.schedule.seen += rows.len() as u64;
+        self.age(lapse);
+    }
+
+    fn learn_row(
+        &mut self,
+        rows: &Rows,
+        times: Option<Timestamps>,
+        index: usize,
+        control: &Control,
+    ) -> Result<()> {
+        self.pass_time(times, index..index + 1);
+        let (row, weight) = (rows.row(index), rows.weight(index));
+        let weight = weight * self.clock.factor(times, index, index + 1);
+        if !(weight > 0.0) {
+            return Ok(());
+        }
+        let (label, _) = self.label_for(row);
+        let cluster = &mut self.clusters[label];
+        let was_empty = cluster.total().weight == 0.0;
+        with_scratch(rows.width(), |scratch| {
+            with_simd!(simd => cluster.add(simd, row, weight, scratch));
+        });
+        let codebook = Arc::make_mut(&mut self.codebook);
+        codebook.follow(label, cluster);
+        codebook.centers.reframe_if_stale(rows.magnitude());
+        if was_empty {
+            self.report(EventKind::Born, label);
+        }
+        if self.maintain(label..label + 1, control)? {
+            self.publish();
+        }
+        Ok(())
+    }
+
+    /// The cluster for a row: the nearest, or a new one while some are still missing. Also tells
+    /// whether it is new.
+    pub(super) fn label_for(&mut self, row: Row) -> (usize, bool) {
+        let count = self.clusters.len();
+        if count == 0 {
+            self.begin(Points::zeros(row.width(), 0), 0.0);
+        } else {
+            let (label, squared) = self.codebook.centers.nearest(row);
+            if count == self.settings.clusters || squared <= self.settings.metric.resolution() {
+                return (label as usize, false);
+            }
+        }
+        self.codebook_mut().push(row);
+        self.clusters.push(Cluster::empty_at(&self.codebook.centers()[count]));
+        (count, true)
+    }
+
+    /// Does the repair that is due, looking at these clusters. Returns whether it changed any.
+    #[inline]
+    fn maintain(&mut self, labels: Range<usize>, control: &Control) -> Result<bool> {
+        if !self.may_repair() || self.clusters.len() < self.settings.clusters {
+            return Ok(false);
+        }
+        if self.schedule.is_overhaul_due_within(0) {
+            self.overhaul(control)?;
+            return Ok(true);
+        }
+        let mut has_moved = false;
+        for label in labels {
+            // One new region can need several centres.
+            for _ in 0..self.clusters.len() {
+                if !self.clusters[label].is_due_for_review() || !self.review(label, control)? {
+                    break;
+                }
+                has_moved = true;
+            }
+        }
+        Ok(has_moved)
+    }
+
+    /// Adds a block of rows to the clusters of the published centres.
+    fn learn_block(
+        &mut self,
+        pass: &mut Pass,
+        times: Option<Timestamps>,
+        block: Range<usize>,
+        control: &Control,
+    ) -> Result<()> {
+        pass.assign(block.clone(), self, control)?;
+        self.pass_time(times, block.clone());
+        let (rows, clock) = (pass.rows, &self.clock);
+        let weight = |index| rows.weight(index) * clock.factor(times, index, block.end);
+        let labels = &pass.assignment.labels[block.clone()];
+        add_rows(&mut self.clusters, rows, block.start, labels, weight, control)
+    }
+}
+
+/// Adds the rows from `first` on to the clusters that `labels` name.
+///
+/// Threads split the clusters, so each cluster sees its rows in order whatever their number.
+pub(super) fn add_rows(
+    clusters: &mut [Cluster],
+    rows: &Rows,
+    first: usize,
+    labels: &[u32],
+    weight: impl Fn(usize) -> f64 + Sync,
+    control: &Control,
+) -> Result<()> {
+    let cycles = labels.len() * (3 * rows.width() + 40);
+    let size = clusters.len().div_ceil(control.threads_for(cycles));
+    control.map(cycles, clusters.chunks_mut(size).enumerate(), |(task, clusters)| {
+        let mut scratch = vec![0.0; rows.width()];
+        let mut own = Vec::with_capacity(labels.len().min(1024));
+        for block in blocks(0..labels.len(), 1024) {
+            control.check()?;
+            own.resize(block.len(), (0, 0, 0.0));
+            let mut count = 0;
+            for offset in block {
+                let position = (labels[offset] as usize).wrapping_sub(task * size);
+                (own[count].0, own[count].1) = (first + offset, position);
+                count += usize::from(position < clusters.len());
+            }
+            own[..count].iter_mut().for_each(|entry| entry.2 = weight(entry.0));
+            with_simd!(simd => add_each(simd, clusters, rows, &own[..count], &mut scratch));
+        }
+        Ok(())
+    })?;
+    Ok(())
+}
+
+#[simd]
+fn add_each<S: Simd>(
+    simd: S,
+    clusters: &mut [Cluster],
+    rows: &Rows,
+    entries: &[(usize, usize, f64)],
+    scratch: &mut [f32],
+) {
+    for &(index, position, weight) in entries {
+        if weight > 0.0 {
+            clusters[position].add(simd, rows.row(index), weight, scratch);
+        }
+    }
+}
+
+/// The labels of a chunk's rows. Their bounds spare most rows a second search once centres move.
+struct Pass<'a> {
+    rows: &'a Rows<'a>,
+    assignment: Assignment,
+    /// All moves of the centres since the chunk began.
+    drift: Drift,
+}
+
+impl<'a> Pass<'a> {
+    fn new(rows: &'a Rows<'a>, model: &KMeans) -> Self {
+        let centers = &model.codebook.centers;
+        let grouping = Grouping::single(centers);
+        let assignment = Assignment::new(rows.len(), grouping);
+        Self { rows, assignment, drift: Drift::none(centers, grouping) }
+    }
+
+    fn publish(&mut self, model: &mut KMeans) {
+        let changed = model.clusters.iter().enumerate().filter(|(_, cluster)| cluster.has_changed);
+        let changed: Vec<_> = changed.map(|(label, _)| label).collect();
+        let before = model.codebook.centers();
+        let before = Points::collect(before.width(), changed.iter().map(|&label| &before[label]));
+        model.publish();
+        self.drift.add(changed.into_iter().zip(before.iter()), &model.codebook.centers);
+    }
+
+    fn assign(&mut self, range: Range<usize>, model: &KMeans, control: &Control) -> Result<()> {
+        let centers = &model.codebook.centers;
+        let is_repeat = self.assignment.labels[range.start] != UNASSIGNED;
+        let cycles = range.len() * centers.cycles_per_row() / if is_repeat { 8 } else { 1 };
+        let size = range.len().div_ceil(2 * control.threads_for(cycles) - 1);
+        control.map(cycles, self.assignment.pieces(range, size), |mut piece| {
+            piece.update(self.rows, centers, &self.drift, control, &mut |_| {})
+        })?;
+        Ok(())
+    }
+}

@@ -1,0 +1,259 @@
+//! Lloyd's iteration (1982), exact, with distances skipped by [`super::bounds`].
+//!
+//! An iteration is three steps: the statistics of each shard of rows, their merge, and the update
+//! of the centres. Shards depend on the data alone and merge in order, so the number of threads
+//! changes no bit. A shard keeps its statistics and corrects them for the rows that moved.
+//!
+//! A row equally near two centres takes the lower label. The stopping rule and the treatment of
+//! empty clusters are scikit-learn's.
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+
+use super::bounds::{Assignment, Drift, Grouping, Move, UNASSIGNED};
+use crate::base::simd::with_simd;
+use crate::base::{Control, Points, Result, ensure_memory};
+use crate::distance::{Centers, Metric, Rows, blocks, exact};
+use crate::stream::{Group, Moments};
+
+#[derive(Clone, Copy)]
+pub struct Lloyd {
+    /// Decides where a mean puts its centre. Rows always go to the nearest by Euclidean distance.
+    pub metric: Metric,
+    pub max_iterations: usize,
+    /// Stop once the squared moves of all centres sum to this share of a feature's mean variance.
+    pub tolerance: f64,
+}
+
+pub struct Solution {
+    pub centers: Centers,
+    /// The nearest centre of each row.
+    pub labels: Vec<u32>,
+    /// The moments of the rows with each label.
+    pub totals: Moments,
+    pub iterations: usize,
+    pub has_converged: bool,
+}
+
+impl Solution {
+    /// The weighted sum of squared distances from rows to their centres, from the moments.
+    pub fn cost(&self) -> f64 {
+        let clusters = self.totals.iter().zip(self.centers.points().iter());
+        clusters.map(|(rows, at)| rows.scatter + rows.weight * exact::between(rows.mean, at)).sum()
+    }
+}
+
+impl Lloyd {
+    /// The rows must have some weight.
+    pub fn run(&self, rows: &Rows, start: Points, control: &Control) -> Result<Solution> {
+        let mut centers = Centers::among(start, rows);
+        let grouping = Grouping::best(&centers);
+        let mut shards = Shards::new(rows, &centers, grouping)?;
+        let mut drift = Drift::none(&centers, grouping);
+        let (mut iterations, mut has_converged, mut least_shift) = (0, false, None);
+        let mut shift = f64::INFINITY;
+        while iterations < self.max_iterations && !has_converged {
+            let has_moves = shards.update(rows, &centers, &drift, control)?;
+            let mut totals = shards.merged();
+            let least_shift = *least_shift
+                .get_or_insert_with(|| self.tolerance * variance(rows.width(), totals.iter()));
+
+            let before = centers.points().clone();
+            let has_relocated =
+                shards.relocate_empty(rows, &before, self.metric, &mut totals, control)?;
+            self.move_centers(&mut centers, &totals, has_relocated);
+            drift = Drift::none(&centers, grouping);
+            shift = drift.add(before.iter().enumerate(), &centers);
+            iterations += 1;
+            has_converged = !has_moves || shift <= least_shift;
+        }
+        if shift > 0.0 {
+            shards.update(rows, &centers, &drift, control)?;
+        }
+        let totals = shards.merged();
+        Ok(Solution {
+            centers,
+            labels: shards.assignment.labels,
+            totals,
+            iterations,
+            has_converged,
+        })
+    }
+
+    fn move_centers(&self, centers: &mut Centers, totals: &Moments, has_relocated: bool) {
+        for (index, total) in totals.iter().enumerate() {
+            let parked;
+            let mean = if total.weight > 0.0 {
+                total.mean
+            } else {
+                parked = parking_place(totals, index, has_relocated);
+                &parked
+            };
+            if let Some(center) = self.metric.center_of(mean) {
+                centers.set(index, center);
+            }
+        }
+    }
+}
+
+/// The mean over features of the variance of all rows.
+pub fn variance<'a>(width: usize, totals: impl Iterator<Item = Group<'a>>) -> f64 {
+    let all = Moments::union(width, totals);
+    all.get(0).scatter / all.get(0).weight / width as f64
+}
+
+/// Where the centre of a cluster that stays empty waits: on the heaviest cluster.
+///
+/// When relocation took a cluster's last row and the heaviest has a higher label, scikit-learn
+/// copies that cluster's centred sum before dividing it. Later labels depend on it, so we follow.
+fn parking_place(totals: &Moments, label: usize, has_relocated: bool) -> Vec<f64> {
+    let weights = totals.weights();
+    let heaviest = (0..weights.len()).rev().max_by(|&a, &b| weights[a].total_cmp(&weights[b]));
+    let heaviest = heaviest.expect("there is a cluster");
+    let mut place = totals.means()[heaviest].to_vec();
+    if has_relocated && heaviest > label {
+        let all = Moments::union(totals.width(), totals.iter());
+        let stretch = weights[heaviest].min(f64::from(u32::MAX));
+        for (value, middle) in place.iter_mut().zip(all.get(0).mean) {
+            *value = middle + (*value - middle) * stretch;
+        }
+    }
+    place
+}
+
+/// The rows in fixed pieces, each with the statistics of its own rows.
+struct Shards {
+    assignment: Assignment,
+    size: usize,
+    statistics: Vec<Moments>,
+}
+
+impl Shards {
+    fn new(rows: &Rows, centers: &Centers, grouping: Grouping) -> Result<Self> {
+        let (count, width) = (centers.len(), rows.width());
+        // Enough shards to share among threads, but few enough that merging them stays cheap.
+        let by_work = rows.len() * centers.cycles_per_row() / 200_000;
+        let by_merge = (rows.len() / (48 * count)).max(8);
+        let shards = 1 << by_work.min(by_merge).clamp(1, 64).ilog2();
+        let size = rows.len().div_ceil(shards).min(u32::MAX as usize);
+
+        let bounds = rows.len() as f64 * 4.0 * (2 + grouping.count()) as f64;
+        let bytes = bounds + 8.0 * ((shards + 3) * count) as f64 * width as f64;
+        ensure_memory(bytes, "a batch fit of these rows", "learn them in chunks with fit_stream")?;
+        let statistics = vec![Moments::empty(width, count); rows.len().div_ceil(size)];
+        Ok(Self { assignment: Assignment::new(rows.len(), grouping), size, statistics })
+    }
+
+    /// Reassigns the rows. Returns whether any with weight changed its label.
+    fn update(
+        &mut self,
+        rows: &Rows,
+        centers: &Centers,
+        drift: &Drift,
+        control: &Control,
+    ) -> Result<bool> {
+        let tasks = self.assignment.pieces(0..rows.len(), self.size).zip(&mut self.statistics);
+        let cycles = rows.len() * centers.cycles_per_row() / 2;
+        let has_moves = control.map(cycles, tasks, |(mut piece, statistics)| {
+            let mut tally = Tally { statistics, has_moves: false, spoiled: Vec::new() };
+            let mut apply = |moves: &[Move]| with_simd!(simd => tally.apply(simd, rows, moves));
+            piece.update(rows, centers, drift, control, &mut apply)?;
+            tally.recount(rows, piece.first, piece.labels);
+            Ok(tally.has_moves)
+        })?;
+        Ok(has_moves.contains(&true))
+    }
+
+    fn merged(&self) -> Moments {
+        let mut totals = self.statistics[0].clone();
+        self.statistics[1..].iter().for_each(|statistics| totals.merge(statistics));
+        totals
+    }
+
+    /// Gives each empty cluster one of the rows farthest from their centres, in `totals` alone.
+    /// Returns whether there was any such pair.
+    fn relocate_empty(
+        &self,
+        rows: &Rows,
+        centers: &Points,
+        metric: Metric,
+        totals: &mut Moments,
+        control: &Control,
+    ) -> Result<bool> {
+        let empty: Vec<_> = (0..totals.len()).filter(|&at| totals.weights()[at] == 0.0).collect();
+        if empty.is_empty() {
+            return Ok(false);
+        }
+        let labels = &self.assignment.labels;
+        let keep_farthest = |mut found: Vec<(f64, usize)>| {
+            let farther =
+                |a: &(f64, usize), b: &(f64, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
+            if found.len() > empty.len() {
+                found.select_nth_unstable_by(empty.len(), farther);
+                found.truncate(empty.len());
+                found.shrink_to_fit();
+            }
+            found.sort_unstable_by(farther);
+            found
+        };
+        let tasks = blocks(0..rows.len(), 1 << 14);
+        let found = control.map(rows.len() * (rows.width() + 20), tasks, |block| {
+            let distance = |row| exact::between(rows.row(row), &centers[labels[row] as usize]);
+            let weighty = block.filter(|&row| rows.weight(row) > 0.0);
+            Ok(keep_farthest(weighty.map(|row| (distance(row), row)).collect()))
+        })?;
+        let farthest = keep_farthest(found.concat());
+        if farthest.first().is_none_or(|(squared, _)| *squared <= metric.resolution()) {
+            return Ok(false);
+        }
+
+        let mut labels = labels.clone();
+        let moves = (farthest.iter().zip(&empty))
+            .map(|(&(_, row), &to)| Move { row, from: labels[row], to: to as u32 })
+            .collect::<Vec<_>>();
+        moves.iter().for_each(|moved| labels[moved.row] = moved.to);
+        let mut tally = Tally { statistics: totals, has_moves: false, spoiled: Vec::new() };
+        with_simd!(simd => tally.apply(simd, rows, &moves));
+        tally.recount(rows, 0, &labels);
+        Ok(true)
+    }
+}
+
+/// Corrects statistics for rows that move.
+struct Tally<'a> {
+    statistics: &'a mut Moments,
+    has_moves: bool,
+    /// The clusters whose sums a removal has cancelled.
+    spoiled: Vec<u32>,
+}
+
+impl Tally<'_> {
+    #[simd]
+    fn apply<S: Simd>(&mut self, simd: S, rows: &Rows, moves: &[Move]) {
+        for &Move { row, from, to } in moves {
+            let (row, weight) = (rows.row(row), rows.weight(row));
+            if weight > 0.0 {
+                self.has_moves = true;
+                if from != UNASSIGNED && !self.statistics.remove(simd, from as usize, row, weight) {
+                    self.spoiled.push(from);
+                }
+                self.statistics.add(simd, to as usize, row, weight);
+            }
+        }
+    }
+
+    /// Adds up the spoiled clusters again, from the labels of the rows from `first` on.
+    fn recount(&mut self, rows: &Rows, first: usize, labels: &[u32]) {
+        if self.spoiled.is_empty() {
+            return;
+        }
+        let mut is_spoiled = vec![false; self.statistics.len()];
+        for cluster in std::mem::take(&mut self.spoiled) {
+            is_spoiled[cluster as usize] = true;
+            self.statistics.clear(cluster as usize);
+        }
+        for (row, &to) in (first..).zip(labels).filter(|(_, label)| is_spoiled[**label as usize]) {
+            with_simd!(simd => self.apply(simd, rows, &[Move { row, from: UNASSIGNED, to }]));
+        }
+    }
+}

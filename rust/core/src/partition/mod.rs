@@ -1,0 +1,9 @@
+//! Methods that stand for each cluster by a centre.
+
+mod bounds;
+pub mod kmeans;
+mod lloyd;
+mod plus_plus;
+mod seeding;
+
+pub use seeding::Seeding;

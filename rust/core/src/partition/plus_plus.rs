@@ -1,0 +1,214 @@
+//! Greedy k-means++ (Arthur and Vassilvitskii, 2007).
+//!
+//! Candidates are drawn in proportion to weight times squared distance from the centres so far,
+//! and the one that lowers the cost most is kept; the first drawn wins a tie. A tile judges sixteen
+//! candidates for the price of one, so each pass over the rows keeps up to three of sixteen, and
+//! corrects the others' gains after each. That is about as greedy as the usual `2 + ln k`
+//! candidates for each centre. Time is O(n k d), and memory 6 bytes a row.
+
+use fearless_simd::{f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::base::simd::with_simd;
+use crate::base::{Control, Masses, Random, Result};
+use crate::distance::tile::{self, LANES, Line, Step, tile, with_tile_height};
+use crate::distance::{Frame, Projected, Rows, blocks};
+
+/// A draw picks a cell of this many rows, then a row in it.
+const CELL: usize = Projected::WHOLE_TILES;
+const BLOCKS_PER_TASK: usize = 8;
+/// The cost of every row before the first centre: beyond any distance in a frame.
+const FAR: f32 = (1u128 << 110) as f32;
+
+/// How much each candidate would lower the cost.
+type Gains = [f64; LANES];
+
+/// Up to `count` rows: fewer if all others coincide with those.
+pub fn plus_plus(
+    rows: &Rows,
+    count: usize,
+    random: &mut Random,
+    control: &Control,
+) -> Result<Vec<usize>> {
+    let kept_per_pass = (LANES as f64 / (2.0 + (count as f64).ln())).ceil().min(3.0) as usize;
+    let mut field = Field::new(rows);
+    let mut chosen = Vec::with_capacity(count);
+    while let Some(candidates) = field.draw(random, control)? {
+        // The first centre is a plain draw, and no other can be drawn without it.
+        let (mut gains, quota) = match chosen.len() {
+            0 => ([0.0; LANES], 1),
+            _ => (field.sweep(&candidates, None, control)?, kept_per_pass),
+        };
+        for _ in 0..quota {
+            // A candidate that a kept one has come close to would hardly be drawn again.
+            let is_fresh =
+                |&lane: &usize| field.costs[candidates.rows[lane]] > 0.5 * candidates.costs[lane];
+            let fresh = (0..LANES).rev().filter(is_fresh);
+            let Some(best) = fresh.max_by(|&a, &b| gains[a].total_cmp(&gains[b])) else {
+                break;
+            };
+            chosen.push(candidates.rows[best]);
+            if chosen.len() == count {
+                return Ok(chosen);
+            }
+            let lost = field.sweep(&candidates, Some(best), control)?;
+            gains = std::array::from_fn(|lane| gains[lane] - lost[lane]);
+        }
+    }
+    Ok(chosen)
+}
+
+struct Candidates {
+    rows: [usize; LANES],
+    /// Their own costs when they were drawn.
+    costs: [f32; LANES],
+    panel: Vec<Line>,
+}
+
+/// How far every row is from the centres so far.
+struct Field<'a> {
+    rows: WeightedRows<'a>,
+    /// Squared distances to the nearest centre, in frame units.
+    costs: Vec<f32>,
+    /// For each row, a bit for each candidate that is nearer than that.
+    nearer: Vec<u16>,
+}
+
+struct WeightedRows<'a> {
+    rows: &'a Rows<'a>,
+    frame: Frame,
+    /// Brings weights into the range of float32.
+    weight_scale: f64,
+}
+
+impl WeightedRows<'_> {
+    #[inline(always)]
+    fn weight(&self, row: usize) -> f64 {
+        self.rows.weight(row) * self.weight_scale
+    }
+}
+
+impl<'a> Field<'a> {
+    fn new(rows: &'a Rows<'a>) -> Self {
+        let weights = (0..rows.len()).map(|row| rows.weight(row));
+        let weight_scale = weights.fold(f64::MIN_POSITIVE, f64::max).recip();
+        Self {
+            rows: WeightedRows { rows, frame: Frame::amid(rows, rows.magnitude()), weight_scale },
+            costs: vec![FAR; rows.len()],
+            nearer: vec![u16::MAX; rows.len()],
+        }
+    }
+
+    /// `None` once every row with weight lies on a centre.
+    fn draw(&self, random: &mut Random, control: &Control) -> Result<Option<Candidates>> {
+        let (count, WeightedRows { rows, frame, .. }) = (self.costs.len(), &self.rows);
+        let mass = |row: usize| self.rows.weight(row) * f64::from(self.costs[row]);
+        let cells = control.map(2 * count, blocks(0..count, CELL << 8), |task| {
+            Ok(blocks(task, CELL).map(|cell| cell.map(mass).sum()).collect::<Vec<f64>>())
+        })?;
+        let cells: Masses = cells.into_iter().flatten().collect();
+
+        let panel = vec![Line([0.0; LANES]); rows.width()];
+        let mut drawn = Candidates { rows: [0; LANES], costs: [0.0; LANES], panel };
+        let mut point = vec![0.0; rows.width()];
+        for lane in 0..LANES {
+            let Some(first) = random.pick(&cells).map(|cell| cell * CELL) else {
+                return Ok(None);
+            };
+            let cell = (first..count.min(first + CELL)).map(mass).collect();
+            let row = first + random.pick(&cell).unwrap_or(0);
+            (drawn.rows[lane], drawn.costs[lane]) = (row, self.costs[row]);
+            with_simd!(simd => frame.project(simd, rows.row(row), &mut point));
+            tile::set_lane(&mut drawn.panel, lane, point.iter().copied());
+        }
+        Ok(Some(drawn))
+    }
+
+    /// With nothing `kept`, judges the candidates on all rows and returns their gains. Otherwise
+    /// makes that candidate a centre, and returns how much of their gains it takes.
+    fn sweep(
+        &mut self,
+        candidates: &Candidates,
+        kept: Option<usize>,
+        control: &Control,
+    ) -> Result<Gains> {
+        let (rows, count, width) = (&self.rows, self.costs.len(), self.rows.frame.width());
+        let size = BLOCKS_PER_TASK * Projected::rows_per_block(width);
+        let pieces = self.costs.chunks_mut(size).zip(self.nearer.chunks_mut(size));
+        let cycles = count * (2 * width + 16) / if kept.is_some() { 4 } else { 1 };
+        let parts = control.map(cycles, pieces.enumerate(), |(task, (costs, nearer))| {
+            let mut sweep = Sweep { rows, candidates, kept, first: task * size, costs, nearer };
+            Ok(with_simd!(simd => sweep.run(simd)))
+        })?;
+        Ok(std::array::from_fn(|lane| parts.iter().map(|gains| gains[lane]).sum()))
+    }
+}
+
+/// One task of [`Field::sweep`], over the rows from `first` on.
+struct Sweep<'a> {
+    rows: &'a WeightedRows<'a>,
+    candidates: &'a Candidates,
+    kept: Option<usize>,
+    first: usize,
+    costs: &'a mut [f32],
+    nearer: &'a mut [u16],
+}
+
+impl Sweep<'_> {
+    #[simd]
+    fn run<S: Simd>(&mut self, simd: S) -> Gains {
+        let mut offsets: Vec<u32> = (0..self.costs.len() as u32).collect();
+        if let Some(lane) = self.kept {
+            let mut count = 0;
+            for (offset, nearer) in self.nearer.iter().enumerate() {
+                offsets[count] = offset as u32;
+                count += usize::from(nearer >> lane & 1);
+            }
+            offsets.truncate(count);
+        }
+        let mut gains = [0.0; LANES];
+        let mut block = Projected::default();
+        for offsets in offsets.chunks(2 * CELL) {
+            block.load(simd, &self.rows.frame, self.rows.rows, self.first, offsets);
+            let found = with_tile_height!(S, self.scan(simd, &block, offsets));
+            gains.iter_mut().zip(found).for_each(|(gain, found)| *gain += f64::from(found));
+        }
+        gains
+    }
+
+    #[inline(always)]
+    fn scan<S: Simd, const HEIGHT: usize>(
+        &mut self,
+        simd: S,
+        block: &Projected,
+        offsets: &[u32],
+    ) -> [f32; LANES] {
+        let zero = f32x16::splat(simd, 0.0);
+        let mut gains = zero;
+        for (index, offsets) in offsets.chunks(HEIGHT).enumerate() {
+            let mut rows = [&[][..]; HEIGHT];
+            for (at, row) in rows.iter_mut().enumerate() {
+                *row = block.row(index * HEIGHT + at.min(offsets.len() - 1));
+            }
+            let panels = [&self.candidates.panel[..]; HEIGHT];
+            let squares = tile(simd, Step::SquaredDifference, [zero; HEIGHT], panels, rows);
+            for (squares, &offset) in squares.into_iter().zip(offsets) {
+                let at = offset as usize;
+                let cost = f32x16::splat(simd, self.costs[at]);
+                let floor = match self.kept {
+                    None => {
+                        self.nearer[at] = squares.simd_lt(cost).to_bitmask() as u16;
+                        squares
+                    }
+                    Some(lane) => {
+                        self.costs[at] = self.costs[at].min(squares[lane]);
+                        squares.max(self.costs[at])
+                    }
+                };
+                let weight = self.rows.weight(self.first + at) as f32;
+                gains = (cost - floor).max(zero).mul_add(weight, gains);
+            }
+        }
+        gains.to_array()
+    }
+}

@@ -1,0 +1,185 @@
+//! Weighted moments: for each of some groups of rows, the weight, the mean and the scatter.
+//!
+//! The scatter is the weighted sum of squared distances from the mean. Updates work on differences
+//! from the mean (Welford's for a row, Chan's for a group), so they hold far from the origin.
+
+use fearless_simd::Simd;
+use serde::{Deserialize, Serialize};
+
+use crate::base::Points;
+use crate::base::simd::with_simd;
+use crate::distance::{Row, exact};
+
+/// A removal that leaves less than this share of a sum has cancelled too many of its digits.
+const LEAST_REMAINDER: f64 = 1e-4;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Moments {
+    weights: Vec<f64>,
+    means: Points,
+    scatters: Vec<f64>,
+}
+
+/// One group.
+#[derive(Clone, Copy)]
+pub struct Group<'a> {
+    pub weight: f64,
+    pub mean: &'a [f64],
+    pub scatter: f64,
+}
+
+impl Group<'_> {
+    /// The scatter that merging two groups would add (Ward's criterion).
+    pub fn merge_cost(self, other: Group) -> f64 {
+        reduced_weight(self.weight, other.weight) * exact::between(self.mean, other.mean)
+    }
+}
+
+#[inline(always)]
+pub(super) fn reduced_weight(a: f64, b: f64) -> f64 {
+    if a > 0.0 { a * (b / (a + b)) } else { 0.0 }
+}
+
+impl Moments {
+    /// `count` groups without weight.
+    pub fn empty(width: usize, count: usize) -> Self {
+        let means = Points::zeros(width, count);
+        Self { weights: vec![0.0; count], means, scatters: vec![0.0; count] }
+    }
+
+    pub fn collect<'a>(width: usize, groups: impl IntoIterator<Item = Group<'a>>) -> Self {
+        let mut all = Self::empty(width, 0);
+        groups.into_iter().for_each(|group| all.push(group));
+        all
+    }
+
+    /// One group of all the rows of these.
+    pub fn union<'a>(width: usize, groups: impl IntoIterator<Item = Group<'a>>) -> Self {
+        let mut all = Self::empty(width, 1);
+        groups.into_iter().for_each(|group| all.absorb(0, group));
+        all
+    }
+
+    pub fn is_sound(&self, width: usize) -> bool {
+        self.means.is_sound(width)
+            && [&self.weights, &self.scatters].iter().all(|sums| {
+                sums.len() == self.means.len() && sums.iter().all(|x| x.is_finite() && *x >= 0.0)
+            })
+    }
+
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.weights.is_empty()
+    }
+
+    pub fn width(&self) -> usize {
+        self.means.width()
+    }
+
+    pub fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    pub fn means(&self) -> &Points {
+        &self.means
+    }
+
+    pub fn total_scatter(&self) -> f64 {
+        self.scatters.iter().sum()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Group<'_> {
+        let (weight, scatter) = (self.weights[index], self.scatters[index]);
+        Group { weight, mean: &self.means[index], scatter }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Group<'_>> + Clone {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    pub fn push(&mut self, group: Group) {
+        self.weights.push(group.weight);
+        self.means.push(group.mean);
+        self.scatters.push(group.scatter);
+    }
+
+    /// Starts a group of one row.
+    pub fn push_row(&mut self, row: Row, weight: f64) {
+        self.weights.push(weight);
+        row.copy_to(self.means.grow());
+        self.scatters.push(0.0);
+    }
+
+    /// Adds a row of positive weight to a group, and returns the scatter that this adds.
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, simd: S, index: usize, row: Row, weight: f64) -> f64 {
+        let before = self.weights[index];
+        self.weights[index] = before + weight;
+        let share = weight / (before + weight);
+        let squared = exact::pull(simd, &mut self.means[index], row, share);
+        if share == 1.0 {
+            // Going the whole way by a difference would round off the row's own digits.
+            row.copy_to(&mut self.means[index]);
+        }
+        let added = before * share * squared;
+        self.scatters[index] += added;
+        added
+    }
+
+    /// Takes a row out of its group. If this returns false, too little was left to trust the
+    /// difference, and the caller should add up the group again.
+    #[inline(always)]
+    pub fn remove<S: Simd>(&mut self, simd: S, index: usize, row: Row, weight: f64) -> bool {
+        let (before, scatter) = (self.weights[index], self.scatters[index]);
+        let after = before - weight;
+        if !(after > before * LEAST_REMAINDER) {
+            self.clear(index);
+            return false;
+        }
+        let share = weight / after;
+        let squared = exact::pull(simd, &mut self.means[index], row, -share);
+        self.weights[index] = after;
+        self.scatters[index] = (scatter - before * share * squared).max(0.0);
+        self.scatters[index] >= scatter * LEAST_REMAINDER
+    }
+
+    /// Empties a group, which keeps its place.
+    pub fn clear(&mut self, index: usize) {
+        (self.weights[index], self.scatters[index]) = (0.0, 0.0);
+    }
+
+    /// Adds another group to the one at `index`.
+    pub fn absorb(&mut self, index: usize, group: Group) {
+        if group.weight > 0.0 {
+            with_simd!(simd => self.add(simd, index, group.mean.into(), group.weight));
+            self.scatters[index] += group.scatter;
+        }
+    }
+
+    /// Adds the groups of `other`, each to its namesake.
+    pub fn merge(&mut self, other: &Self) {
+        other.iter().enumerate().for_each(|(index, group)| self.absorb(index, group));
+    }
+
+    /// Merges the groups into `count`, as `targets` says.
+    pub fn regroup(&self, count: usize, targets: impl IntoIterator<Item = usize>) -> Self {
+        let mut merged = Self::empty(self.width(), count);
+        self.iter().zip(targets).for_each(|(group, target)| merged.absorb(target, group));
+        merged
+    }
+
+    /// Multiplies every weight by `factor`. A weight about to underflow becomes 0.
+    pub fn fade(&mut self, factor: f64) {
+        for index in 0..self.len() {
+            self.weights[index] *= factor;
+            self.scatters[index] *= factor;
+            if self.weights[index] < 1e-290 {
+                self.clear(index);
+            }
+        }
+    }
+}
