@@ -83,14 +83,12 @@ class Estimator(Parameterised):
         model = self._model
         if model is not None and model is self._checked:
             return model.learn_one(row, weight, moment, self.n_jobs)
-        return self._update(
-            row[np.newaxis], lambda model: model.learn_one(row, weight, moment, self.n_jobs)
-        )
+        return self._update(row[np.newaxis], _core.Model.learn_one, row, weight, moment, self.n_jobs)
 
     def advance(self, now: Moment) -> Self:
         """Move the clock to `now` without data, so that what was learned fades."""
         moment = as_moment(now, "now")
-        self._update(None, lambda model: model.advance(moment))
+        self._update(None, _core.Model.advance, moment)
         return self
 
     def merge(self, other: Self) -> Self:
@@ -103,7 +101,7 @@ class Estimator(Parameterised):
         if name := self._differing(theirs.fixed_parameters() if theirs else other._fixed_text()):
             raise ValueError(f"cannot merge models that differ in {name}")
         if theirs is not None:
-            self._update(None, lambda model: model.merge(theirs, self.n_jobs))
+            self._update(None, _core.Model.merge, theirs, self.n_jobs)
         return self
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
@@ -129,14 +127,14 @@ class Estimator(Parameterised):
         model = self._model
         if model is not None and model is self._checked:
             return call(model, rows, weights, times, self.n_jobs)
-        return self._update(rows, lambda model: call(model, rows, weights, times, self.n_jobs))
+        return self._update(rows, call, rows, weights, times, self.n_jobs)
 
-    def _update(self, rows: Rows | None, change: Callable[[_core.Model], _Result]) -> _Result:
+    def _update(self, rows: Rows | None, change: Callable[..., _Result], *arguments: object) -> _Result:
         """Check the parameters and change the model, making it if there is none."""
         self._check_parameters()
         if (model := self._model) is None:
             new = self._new_model(self._identity(), rows)
-            result = change(new)
+            result = change(new, *arguments)
             # If another thread made one meanwhile, that one must get the change.
             if not new.seen() or (model := vars(self).setdefault("_model", new)) is new:
                 return result
@@ -145,7 +143,7 @@ class Estimator(Parameterised):
                 f"{name} cannot change during a stream; restore it, or start again with fit"
             )
         vars(self)["_checked"] = model
-        return change(model)
+        return change(model, *arguments)
 
     def _identity(self) -> _core.Identity:
         return {"name": type(self).__name__, "fixed": self._fixed_text()}

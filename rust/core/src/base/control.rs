@@ -1,13 +1,13 @@
 //! What one call may use: how many threads, and until when.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::{Error, Result, pool};
 
 /// The cycles of work that repay waking one more thread.
-const CYCLES_PER_THREAD: usize = 80_000;
+const CYCLES_PER_THREAD: usize = 30_000;
 const POLL_MILLISECONDS: u64 = 50;
 
 /// Runs a call's parallel loops and carries its cancellation.
@@ -77,8 +77,10 @@ impl<'a> Control<'a> {
         }
         let queue = Mutex::new(tasks.enumerate());
         let next = || queue.lock().ok()?.next();
-        let results = Mutex::new(Vec::new());
+        let results = Mutex::new((Vec::new(), 0));
+        let workers = AtomicUsize::new(0);
         let drain = || {
+            workers.fetch_add(1, Relaxed);
             let mut done = Vec::new();
             while let Some((position, task)) = next() {
                 done.push((position, checked(task)));
@@ -86,11 +88,14 @@ impl<'a> Control<'a> {
                     break;
                 }
             }
-            results.lock().expect("appending does not panic").append(&mut done);
+            let mut results = results.lock().expect("appending does not panic");
+            results.0.append(&mut done);
+            results.1 += 1;
         };
         pool::share(threads - 1, &drain, &|| drop(self.check()));
+        let (mut results, finished) = results.into_inner().expect("appending does not panic");
+        assert_eq!(finished, workers.into_inner(), "a helper thread panicked");
         self.check()?;
-        let mut results = results.into_inner().expect("appending does not panic");
         results.sort_unstable_by_key(|(position, _)| *position);
         results.into_iter().map(|(_, result)| result).collect()
     }

@@ -99,6 +99,10 @@ impl Points {
         self.values.extend_from_slice(point);
     }
 
+    pub fn truncate(&mut self, count: usize) {
+        self.values.truncate(count * self.width);
+    }
+
     /// Adds a point at the origin and returns it.
     pub fn grow(&mut self) -> &mut [f64] {
         let end = self.values.len();

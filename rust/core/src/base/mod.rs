@@ -1,5 +1,6 @@
 //! Matrix views, errors, threads, randomness and encoding.
 
+mod buckets;
 mod control;
 pub mod encoding;
 mod error;
@@ -8,6 +9,7 @@ pub mod pool;
 mod random;
 pub mod simd;
 
+pub use buckets::Buckets;
 pub use control::Control;
 pub(crate) use error::require;
 pub use error::{Error, Result, ensure_memory};

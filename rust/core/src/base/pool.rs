@@ -3,8 +3,10 @@
 //! The calling thread always works too, so the pool holds only its helpers. Threads do not survive
 //! `fork`, so a pool belongs to one process id and a child builds its own.
 
-use std::sync::atomic::{AtomicUsize, Ordering::*};
-use std::sync::{Arc, LazyLock};
+use std::cell::Cell;
+use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,7 +16,6 @@ use arc_swap::ArcSwapOption;
 const MOST_THREADS: usize = 1024;
 /// About what it costs to put a thread to sleep and wake it again.
 const SPIN: Duration = Duration::from_micros(100);
-const NAP: Duration = Duration::from_millis(10);
 
 static POOL: ArcSwapOption<Pool> = ArcSwapOption::const_empty();
 static CHOSEN_THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -42,38 +43,78 @@ pub fn threads(n_jobs: Option<isize>) -> usize {
 
 /// Runs `job` on this thread and on up to `helpers` others, and calls `idle` while it waits.
 ///
-/// Only free helpers are taken, so that one call never queues behind another.
-pub(super) fn share(helpers: usize, job: &(dyn Fn() + Sync), idle: &dyn Fn()) {
+/// A helper that is asleep or busy when `job` ends here is not waited for, and never runs it. So
+/// one call does not queue behind another, as it would in a Rayon scope.
+#[expect(unsafe_code)]
+pub(super) fn share(helpers: usize, job: &Job<'_>, idle: &dyn Fn()) {
     let Some(pool) = Pool::with_at_least(helpers) else {
         return job();
     };
-    let running = AtomicUsize::new(0);
-    let caller = thread::current();
-    pool.threads.in_place_scope(|scope| {
-        for _ in 0..pool.reserve(helpers) {
-            running.fetch_add(1, Relaxed);
-            scope.spawn(|_| {
-                let _shift = Shift { pool: &pool, running: &running, caller: &caller };
+    // SAFETY: helpers use the reference only while they hold the read lock. Before this function
+    // returns or unwinds, `Offer::drop` takes the write lock and removes the reference.
+    let lent = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(job) };
+    let offer = Offer { job: Arc::new(RwLock::new(Some(lent))), idle };
+    for _ in 0..helpers {
+        let offered = offer.job.clone();
+        pool.threads.spawn(move || {
+            if let Ok(Some(job)) = offered.try_read().as_deref() {
                 job();
-            });
-        }
-        job();
-        let finished = Instant::now();
-        while running.load(Acquire) > 0 {
-            if finished.elapsed() < SPIN {
-                std::hint::spin_loop();
+            }
+            linger();
+        });
+    }
+    job();
+}
+
+type Job<'a> = dyn Fn() + Sync + 'a;
+
+/// A job that helpers may join until this is dropped.
+struct Offer<'a> {
+    job: Arc<RwLock<Option<&'static Job<'static>>>>,
+    idle: &'a dyn Fn(),
+}
+
+impl Drop for Offer<'_> {
+    fn drop(&mut self) {
+        let since = Instant::now();
+        // Only a writer's panic could poison the lock, and this is the only writer.
+        while self.job.try_write().map(|mut job| *job = None).is_err() {
+            if since.elapsed() < 10 * SPIN {
+                relax();
             } else {
-                idle();
-                thread::park_timeout(NAP);
+                // The helpers must end before any unwinding does, even if this panics.
+                let _ = std::panic::catch_unwind(AssertUnwindSafe(self.idle));
+                thread::sleep(SPIN);
             }
         }
-    });
+    }
+}
+
+/// Passes a moment, and lets another thread have the core if one is waiting for it.
+fn relax() {
+    (0..16).for_each(|_| std::hint::spin_loop());
+    thread::yield_now();
+}
+
+/// Keeps a helper awake for a while, as the next loop of a call usually follows at once.
+fn linger() {
+    thread_local!(static IS_LINGERING: Cell<bool> = const { Cell::new(false) });
+    if IS_LINGERING.replace(true) {
+        return;
+    }
+    let mut last_job = Instant::now();
+    while last_job.elapsed() < SPIN {
+        match rayon::yield_now() {
+            Some(rayon::Yield::Executed) => last_job = Instant::now(),
+            _ => relax(),
+        }
+    }
+    IS_LINGERING.set(false);
 }
 
 struct Pool {
     process: u32,
     threads: rayon::ThreadPool,
-    free: AtomicUsize,
 }
 
 impl Pool {
@@ -90,30 +131,12 @@ impl Pool {
         let threads = rayon::ThreadPoolBuilder::new()
             .num_threads(size)
             .thread_name(|index| format!("shoal-{index}"))
+            // The caller finds the lost result, and panics in its own thread.
+            .panic_handler(drop)
             .build()
             .ok()?;
-        let pool = Arc::new(Pool { process, threads, free: size.into() });
+        let pool = Arc::new(Pool { process, threads });
         POOL.store(Some(pool.clone()));
         Some(pool)
-    }
-
-    fn reserve(&self, wanted: usize) -> usize {
-        let take = |free: usize| Some(free.saturating_sub(wanted));
-        self.free.fetch_update(Relaxed, Relaxed, take).map_or(0, |free| free.min(wanted))
-    }
-}
-
-/// Reports the end of a helper's job, even one that panics.
-struct Shift<'a> {
-    pool: &'a Pool,
-    running: &'a AtomicUsize,
-    caller: &'a thread::Thread,
-}
-
-impl Drop for Shift<'_> {
-    fn drop(&mut self) {
-        self.pool.free.fetch_add(1, Relaxed);
-        self.running.fetch_sub(1, Release);
-        self.caller.unpark();
     }
 }

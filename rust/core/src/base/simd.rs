@@ -21,6 +21,18 @@ macro_rules! with_simd {
 }
 pub(crate) use with_simd;
 
+/// A hint to bring an address into the cache.
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it faults on no address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+}
+
 /// The name of the level in use. Fails if `SHOAL_SIMD` names none.
 pub fn name() -> Result<&'static str> {
     let cap = requested();

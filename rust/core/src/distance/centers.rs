@@ -8,8 +8,8 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use super::rows::largest;
-use super::tile::LANES;
-use super::{Found, Frame, Projected, Row, Rows, Screen, exact};
+use super::tile::{LANES, lanes_of};
+use super::{Frame, Nearest, Row, RowPanel, Rows, Screen, exact};
 use crate::base::simd::with_simd;
 use crate::base::{Points, Values};
 
@@ -75,7 +75,7 @@ impl Centers {
 
     /// Roughly the cycles that one row's search takes in a block.
     pub fn cycles_per_row(&self) -> usize {
-        (self.screen.panels() + 1) * (self.points.width() + 8)
+        (self.len() + 8) * (self.points.width() + 6) / LANES + 8
     }
 
     pub fn set(&mut self, index: usize, to: Row) {
@@ -113,7 +113,6 @@ impl Centers {
         if row.has_no_direction() {
             return (0, 1.0);
         }
-        let count = self.points.values().len();
         let mut best = (0, f64::INFINITY);
         self.screen.candidates(
             simd,
@@ -121,34 +120,45 @@ impl Centers {
             scratch,
             #[inline(always)]
             |center| {
-                if center * self.points.width() < count {
-                    let squared = exact::squared(simd, row, &self.points[center]);
-                    if squared < best.1 {
-                        best = (center as u32, squared);
-                    }
+                let squared = exact::squared(simd, row, &self.points[center]);
+                if squared < best.1 {
+                    best = (center as u32, squared);
                 }
             },
         );
         best
     }
 
-    /// Finds the nearest centre of the rows at `first` plus each of `offsets`. Afterwards the
-    /// labels in `search.found` are exact, and its `upper` and `others` hold for them.
-    pub fn search(&self, rows: &Rows, first: usize, offsets: &[u32], search: &mut Search) {
-        let Search { block, found, slots } = search;
-        slots.extend(slots.len() as u32..offsets.len() as u32);
-        let panels = 0..self.screen.panels();
-        with_simd!(simd => {
-            block.load(simd, self.frame(), rows, first, offsets);
-            self.screen.nearest_two(simd, block, &slots[..offsets.len()], panels, found);
-        });
-        for (at, &offset) in offsets.iter().enumerate() {
-            if !(found.upper[at] < found.others[at]) {
-                found.labels[at] = self.nearest(rows.row(first + offset as usize)).0;
-                found.upper[at] = f32::INFINITY;
-                found.others[at] = found.lower[at];
-            }
+    /// Finds the nearest centre of up to sixteen rows, those at `first` plus each of `offsets`.
+    /// The labels are exact, and `upper` and `others` hold for them.
+    #[simd]
+    pub fn search<S: Simd>(
+        &self,
+        simd: S,
+        rows: &Rows,
+        first: usize,
+        offsets: &[u32],
+        panel: &mut RowPanel,
+    ) -> Nearest<S> {
+        panel.load(simd, self.frame(), rows, first, offsets);
+        self.settle_lanes(rows, first, offsets, self.screen.nearest(simd, panel))
+    }
+
+    /// Decides the close calls in what a screen found for these rows.
+    #[inline(always)]
+    pub fn settle_lanes<S: Simd>(
+        &self,
+        rows: &Rows,
+        first: usize,
+        offsets: &[u32],
+        mut nearest: Nearest<S>,
+    ) -> Nearest<S> {
+        let close_calls = !nearest.upper.simd_lt(nearest.others).to_bitmask();
+        for lane in lanes_of(close_calls & ((1 << offsets.len()) - 1)) {
+            nearest.labels[lane] = self.nearest(rows.row(first + offsets[lane] as usize)).0;
+            (nearest.upper[lane], nearest.others[lane]) = (f32::INFINITY, nearest.lower[lane]);
         }
+        nearest
     }
 }
 
@@ -171,18 +181,10 @@ impl<'de> Deserialize<'de> for Centers {
     }
 }
 
-/// The working space of [`Centers::search`], and its results.
-#[derive(Default)]
-pub struct Search {
-    pub block: Projected,
-    pub found: Found,
-    slots: Vec<u32>,
-}
-
 /// Lends `len` floats, from the stack if they are few: single rows cannot afford an allocation.
 #[inline(always)]
 pub fn with_scratch<R>(len: usize, work: impl FnOnce(&mut [f32]) -> R) -> R {
-    let (mut few, mut many) = ([0.0; 8 * LANES], Vec::new());
+    let (mut few, mut many) = ([0.0; 6 * LANES], Vec::new());
     work(few.get_mut(..len).unwrap_or_else(|| {
         many.resize(len, 0.0);
         &mut many

@@ -4,32 +4,11 @@
 //! same bits. [`squared`] is the definition of distance that all fast paths must agree with.
 
 use fearless_simd::{f64x4, prelude::*};
-use fearless_simd_macros::simd;
 
 use super::Row;
+use super::quads::{Quad, walk};
 use crate::base::Values;
 use crate::base::simd::with_simd;
-
-/// Up to four neighbouring coordinates. Loads pad with zeros.
-#[derive(Clone, Copy)]
-pub(super) struct Quad {
-    start: usize,
-    len: usize,
-}
-
-impl Quad {
-    #[inline(always)]
-    pub fn load<S: Simd, T: Copy + Into<f64>>(self, simd: S, values: &[T]) -> f64x4<S> {
-        let values = &values[self.start..][..self.len];
-        let lane = |lane: usize| if lane < self.len { values[lane].into() } else { 0.0 };
-        f64x4::load_array(simd, [lane(0), lane(1), lane(2), lane(3)])
-    }
-
-    #[inline(always)]
-    pub fn store<T: Copy>(self, lanes: [T; 4], values: &mut [T]) {
-        values[self.start..][..self.len].copy_from_slice(&lanes[..self.len]);
-    }
-}
 
 /// The sum of the squares of `term` over the coordinates of `row`, which has `width` of them.
 #[inline(always)]
@@ -46,37 +25,22 @@ pub(super) fn sum_of_squares<S: Simd>(
 }
 
 #[inline(always)]
-fn sweep<S: Simd, T: Copy + Into<f64>>(
+fn sweep<S: Simd, T: Copy + Default + Into<f64>>(
     simd: S,
     values: &[T],
     scale: f64,
     mut term: impl FnMut(Quad, f64x4<S>) -> f64x4<S>,
 ) -> f64 {
-    // A macro, so that every length is a constant in its own copy of `term`.
-    macro_rules! square {
-        ($start:expr, $len:expr) => {{
-            let quad = Quad { start: $start, len: $len };
-            let value = term(quad, quad.load(simd, values) * scale);
-            value * value
-        }};
-    }
+    // Two sums take turns, so that neither waits for its own last addition.
     let [mut even, mut odd] = [f64x4::splat(simd, 0.0); 2];
-    let mut start = 0;
-    while values.len() - start >= 8 {
-        even += square!(start, 4);
-        odd += square!(start + 4, 4);
-        start += 8;
-    }
-    if values.len() - start >= 4 {
-        even += square!(start, 4);
-        start += 4;
-    }
-    match values.len() - start {
-        1 => odd += square!(start, 1),
-        2 => odd += square!(start, 2),
-        3 => odd += square!(start, 3),
-        _ => {}
-    }
+    walk(
+        values.len(),
+        #[inline(always)]
+        |quad| {
+            let value = term(quad, quad.load(simd, values) * scale);
+            (even, odd) = (odd, even + value * value);
+        },
+    );
     let (low, high) = (even + odd).split();
     let pair = low + high;
     pair[0] + pair[1]
@@ -101,7 +65,7 @@ pub fn between<'a>(row: impl Into<Row<'a>>, point: &[f64]) -> f64 {
 }
 
 /// Moves `point` by `share` of the way to `row`, and returns their squared distance before.
-#[simd]
+#[inline(always)]
 pub fn pull<S: Simd>(simd: S, point: &mut [f64], row: Row, share: f64) -> f64 {
     sum_of_squares(
         simd,

@@ -2,11 +2,12 @@
 //!
 //! The move keeps precision far from zero. The scale, a power of two, keeps squares in range.
 
-use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
+use fearless_simd::{f32x4, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::{Row, Rows, exact};
+use super::quads::{self, Quad};
+use super::{Row, Rows};
+use crate::base::Values;
 
 /// The largest coordinate lands near `2^40`: squares have room above, and detail has room below.
 const TARGET_EXPONENT: i64 = 40;
@@ -16,9 +17,15 @@ const LARGEST_EXPONENT: i64 = 400;
 pub(super) const LARGEST_NORM: f32 = (1u128 << 120) as f32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Placement", into = "Placement")]
 pub struct Frame {
     origin: Vec<f64>,
     scale: f64,
+    /// The same for float32 rows, which need not be widened: the origin rounded, and what the
+    /// rounding lost, scaled.
+    high: Vec<f32>,
+    low: Vec<f32>,
+    narrow_scale: f32,
 }
 
 impl Frame {
@@ -26,21 +33,22 @@ impl Frame {
     pub fn at(origin: Vec<f64>, magnitude: f64) -> Self {
         let exponent = (magnitude.to_bits() >> 52) as i64 - 1023;
         let shift = (TARGET_EXPONENT - exponent).min(LARGEST_EXPONENT);
-        Self { origin, scale: f64::from_bits(((shift + 1023) as u64) << 52) }
+        Placement { origin, scale: f64::from_bits(((shift + 1023) as u64) << 52) }.into()
     }
 
-    /// A frame at the median of a few rows. Outliers do not drag it, and it moves with the data.
+    /// A frame amid nine rows, at the median of medians. Outliers do not drag it, and it moves with
+    /// the data.
     pub fn amid(rows: &Rows, magnitude: f64) -> Self {
-        const SAMPLE: usize = 15;
-        let count = rows.len().min(SAMPLE);
-        let sample = rows.gather((0..count).map(|pick| (2 * pick + 1) * rows.len() / (2 * count)));
-        let median = |axis: usize| {
-            let mut column = [0.0; SAMPLE];
-            column.iter_mut().zip(sample.iter()).for_each(|(to, point)| *to = point[axis]);
-            column[..count].sort_unstable_by(f64::total_cmp);
-            column[count / 2]
+        if rows.is_empty() {
+            return Self::at(vec![0.0; rows.width()], magnitude);
+        }
+        let sample = rows.gather((0..9).map(|pick| (2 * pick + 1) * rows.len() / 18));
+        let medians = |a: &[f64], b: &[f64], c: &[f64]| -> Vec<f64> {
+            let columns = a.iter().zip(b).zip(c);
+            columns.map(|((a, b), c)| c.max(a.min(*b)).min(a.max(*b))).collect()
         };
-        Self::at((0..rows.width()).map(median).collect(), magnitude)
+        let [a, b, c] = [0, 1, 2].map(|at| medians(&sample[at], &sample[at + 3], &sample[at + 6]));
+        Self::at(medians(&a, &b, &c), magnitude)
     }
 
     pub fn width(&self) -> usize {
@@ -61,69 +69,106 @@ impl Frame {
     /// is too far away for tiles.
     #[inline(always)]
     pub fn project<S: Simd>(&self, simd: S, row: Row, out: &mut [f32]) -> f32 {
-        let (origin, scale) = (&self.origin[..], self.scale);
-        let out = &mut out[..origin.len()];
-        let norm = exact::sum_of_squares(
+        let out = &mut out[..self.width()];
+        let [mut even, mut odd] = [f32x4::splat(simd, 0.0); 2];
+        self.walk(
             simd,
-            row,
-            origin.len(),
+            [row],
             #[inline(always)]
-            |quad, x| {
-                let moved = (x - quad.load(simd, origin)) * scale;
-                let (low, high) = moved.split();
-                quad.store(low.narrow(high).to_array(), out);
-                moved
+            |quad, [moved]| {
+                quad.store(moved.to_array(), out);
+                (even, odd) = (odd, moved.mul_add(moved, even));
             },
-        ) as f32;
+        );
+        let norm = (even + odd).reduce_sum();
         if norm <= LARGEST_NORM { norm } else { f32::INFINITY }
     }
-}
 
-/// A block of rows in frame coordinates. It is reused from block to block.
-#[derive(Default)]
-pub struct Projected {
-    width: usize,
-    values: Vec<f32>,
-    norms: Vec<f32>,
-}
-
-impl Projected {
-    /// Every tile height divides this, and this divides the size of every block.
-    pub const WHOLE_TILES: usize = 48;
-
-    /// How many rows to take at a time: enough to fill tiles, few enough to stay in cache.
-    pub fn rows_per_block(width: usize) -> usize {
-        Self::WHOLE_TILES * (1400 / width).clamp(1, 10)
-    }
-
-    /// Replaces the block with the rows at `first` plus each of `offsets`.
-    #[simd]
-    pub fn load<S: Simd>(
-        &mut self,
+    /// Calls `visit` with the frame coordinates of some rows of one source, a quad at a time.
+    #[inline(always)]
+    pub(super) fn walk<S: Simd, const N: usize>(
+        &self,
         simd: S,
-        frame: &Frame,
-        rows: &Rows,
-        first: usize,
-        offsets: &[u32],
+        rows: [Row; N],
+        mut visit: impl FnMut(Quad, [f32x4<S>; N]),
     ) {
-        self.width = frame.width();
-        if self.norms.len() < offsets.len() {
-            self.norms.resize(offsets.len(), 0.0);
-            self.values.resize(offsets.len() * self.width, 0.0);
+        let width = self.width();
+        let (mut singles, mut doubles) = ([&[][..]; N], [&[][..]; N]);
+        let mut is_plain = self.narrow_scale.is_normal();
+        for at in 0..N {
+            match rows[at].values {
+                Values::F32(values) => singles[at] = values,
+                Values::F64(values) => doubles[at] = values,
+            }
+            is_plain &= rows[at].scale == 1.0;
         }
-        let slots = self.values.chunks_exact_mut(self.width).zip(&mut self.norms);
-        for (&offset, (out, norm)) in offsets.iter().zip(slots) {
-            *norm = frame.project(simd, rows.row(first + offset as usize), out);
+        if singles[0].is_empty() {
+            return self.walk_wide(simd, doubles, rows, visit);
+        } else if !is_plain {
+            return self.walk_wide(simd, singles, rows, visit);
         }
+        singles.iter_mut().for_each(|values| *values = &values[..width]);
+        let (high, low) = (&self.high[..width], &self.low[..width]);
+        quads::walk(
+            width,
+            #[inline(always)]
+            |quad| {
+                let (high, low) = (quad.load_narrow(simd, high), quad.load_narrow(simd, low));
+                let mut moved = [high; N];
+                for at in 0..N {
+                    moved[at] = (quad.load_narrow(simd, singles[at]) - high)
+                        .mul_sub(self.narrow_scale, low);
+                }
+                visit(quad, moved);
+            },
+        );
     }
 
     #[inline(always)]
-    pub fn row(&self, slot: usize) -> &[f32] {
-        &self.values[slot * self.width..][..self.width]
+    fn walk_wide<S: Simd, T: Copy + Default + Into<f64>, const N: usize>(
+        &self,
+        simd: S,
+        mut values: [&[T]; N],
+        rows: [Row; N],
+        mut visit: impl FnMut(Quad, [f32x4<S>; N]),
+    ) {
+        let (origin, scale) = (&self.origin[..], self.scale);
+        values.iter_mut().for_each(|values| *values = &values[..origin.len()]);
+        quads::walk(
+            origin.len(),
+            #[inline(always)]
+            |quad| {
+                let origin = quad.load(simd, origin);
+                let mut moved = [f32x4::splat(simd, 0.0); N];
+                for at in 0..N {
+                    let [a, b, c, d] =
+                        *((quad.load(simd, values[at]) * rows[at].scale - origin) * scale);
+                    moved[at] = f32x4::load_array(simd, [a as f32, b as f32, c as f32, d as f32]);
+                }
+                visit(quad, moved);
+            },
+        );
     }
+}
 
-    #[inline(always)]
-    pub fn norm(&self, slot: usize) -> f32 {
-        self.norms[slot]
+/// What defines a frame.
+#[derive(Serialize, Deserialize)]
+struct Placement {
+    origin: Vec<f64>,
+    scale: f64,
+}
+
+impl From<Placement> for Frame {
+    fn from(Placement { origin, scale }: Placement) -> Self {
+        let high: Vec<_> = origin.iter().map(|&value| value as f32).collect();
+        let rest = |(value, high): (&f64, &f32)| ((value - f64::from(*high)) * scale) as f32;
+        let low = origin.iter().zip(&high).map(rest).collect();
+        Self { origin, scale, high, low, narrow_scale: scale as f32 }
+    }
+}
+
+impl From<Frame> for Placement {
+    fn from(Frame { origin, scale, .. }: Frame) -> Self {
+        Self { origin, scale }
     }
 }

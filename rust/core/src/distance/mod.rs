@@ -5,15 +5,21 @@
 mod centers;
 pub mod exact;
 mod frame;
+mod groups;
+mod margin;
 mod metric;
 mod pairwise;
+mod projected;
+mod quads;
 mod rows;
 mod screen;
 pub mod tile;
 
-pub use centers::{Centers, Search, with_scratch};
-pub use frame::{Frame, Projected};
+pub use centers::{Centers, with_scratch};
+pub use frame::Frame;
+pub use groups::{GroupKeys, GroupScreen, LARGEST_GROUP, QUARTET};
 pub use metric::Metric;
 pub use pairwise::{Output, pairwise};
-pub use rows::{Row, Rows, blocks};
-pub use screen::{Found, Screen};
+pub use projected::{RowList, RowPanel};
+pub use rows::{Batch, Row, Rows, blocks};
+pub use screen::{Nearest, Screen};

@@ -78,17 +78,21 @@ fn squares_by_row<S: Simd, const HEIGHT: usize>(
     lines: &[Line<[f64; LANES]>],
     consume: &mut dyn FnMut(usize, &[f64]),
 ) {
-    let panels = lines.len() / rows.width();
-    let mut copies = Points::zeros(rows.width(), HEIGHT);
+    let width = rows.width();
+    let panels = lines.len() / width;
+    let mut copies = Points::zeros(width, HEIGHT);
     let mut squares = Points::zeros(panels * LANES, HEIGHT);
     for batch in blocks(0..rows.len(), HEIGHT) {
         for (at, index) in batch.clone().enumerate() {
             rows.row(index).copy_to(&mut copies[at]);
         }
-        let batch_rows = std::array::from_fn(|at| &copies[at]);
-        for (index, panel) in lines.chunks_exact(rows.width()).enumerate() {
+        let batch_rows: [_; HEIGHT] = std::array::from_fn(|at| &copies[at][..width]);
+        for (index, panel) in lines.chunks_exact(width).enumerate() {
             let zeros = [f64x8::splat(simd, 0.0); HEIGHT];
-            let sums = tile(simd, Step::SquaredDifference, zeros, [panel; HEIGHT], batch_rows);
+            let sums =
+                tile(simd, Step::SquaredDifference, zeros, width, |axis: usize, at: usize| {
+                    (&panel[axis], batch_rows[at][axis])
+                });
             for (at, sum) in sums.into_iter().enumerate() {
                 sum.store_slice(&mut squares[at][index * LANES..][..LANES]);
             }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::{Metric, exact};
-use crate::base::simd::with_simd;
+use crate::base::simd::{self, with_simd};
 use crate::base::{Control, Error, Matrix, Points, Result, Values, require};
 
 /// Values up to this size keep every weighted sum of squares finite.
@@ -149,6 +149,19 @@ impl<'a> Rows<'a> {
         Row { values: self.matrix.row(index), scale }
     }
 
+    /// Asks the processor to fetch the start of a row that will be read soon.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        let (first, size) = match self.matrix.values {
+            Values::F32(values) => (values.as_ptr().cast::<u8>(), size_of::<f32>()),
+            Values::F64(values) => (values.as_ptr().cast(), size_of::<f64>()),
+        };
+        let bytes = self.width() * size;
+        let row = first.wrapping_add(index * bytes);
+        simd::prefetch(row);
+        simd::prefetch(row.wrapping_add(bytes.min(128) - 1));
+    }
+
     /// The weight that the caller gave a row.
     #[inline(always)]
     pub fn given_weight(&self, index: usize) -> f64 {
@@ -169,6 +182,28 @@ impl<'a> Rows<'a> {
         let mut points = Points::zeros(self.width(), 0);
         indices.into_iter().for_each(|index| self.row(index).copy_to(points.grow()));
         points
+    }
+}
+
+/// Some rows, those at `first` plus each of `offsets`, with the positive weights they count with.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub first: usize,
+    pub offsets: &'a [u32],
+    pub weights: &'a [f64],
+}
+
+impl Batch<'_> {
+    #[inline(always)]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        Self { offsets: &self.offsets[range.clone()], weights: &self.weights[range], ..self }
+    }
+
+    /// The index and the weight of each row.
+    #[inline(always)]
+    pub fn iter(self) -> impl Iterator<Item = (usize, f64)> {
+        let rows = self.offsets.iter().zip(self.weights);
+        rows.map(move |(&offset, &weight)| (self.first + offset as usize, weight))
     }
 }
 

@@ -1,8 +1,10 @@
-//! The tile kernel: a few rows against a panel of points, accumulated in registers.
+//! The tile kernel: a few points against a panel of points, accumulated in registers.
 //!
 //! A panel stores its points side by side, one cache line for each coordinate. The kernel loads a
-//! line, broadcasts a row's coordinate and takes one [`Step`], so it never adds across lanes.
+//! line, broadcasts another point's coordinate and takes one [`Step`], so it never adds across lanes.
 //! Whoever calls it consumes the tile while that is still in registers.
+
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,7 @@ pub const LANES: usize = 16;
 const RUN: usize = 128;
 
 /// One coordinate of every point in a panel.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 #[repr(align(64))]
 pub struct Line<Lanes = [f32; LANES]>(pub Lanes);
@@ -28,6 +30,19 @@ pub fn set_lane<T, const N: usize>(
     panel.iter_mut().zip(point).for_each(|(line, value)| line.0[lane % N] = value);
 }
 
+/// The positions of the set bits, in order.
+#[inline(always)]
+pub fn lanes_of(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The offsets of consecutive rows.
+pub const CONSECUTIVE: [u32; LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+
 /// What one coordinate adds to a sum.
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -35,70 +50,106 @@ pub enum Step {
     SquaredDifference,
 }
 
-/// Calls a function whose one const parameter is the tallest tile that fits the registers.
+/// Calls a function with the number of sums that suits the registers, as a const parameter. It
+/// divides [`LANES`], and gives eight independent chains of multiply-adds or more.
 macro_rules! with_tile_height {
     ($simd:ty, $($function:ident).+($($argument:expr),*)) => {
         match <<$simd as Simd>::f32s as SimdBase<$simd>>::LEN {
             16 => $($function).+::<$simd, 8>($($argument),*),
             4 if !cfg!(target_arch = "aarch64") => $($function).+::<$simd, 2>($($argument),*),
-            _ => $($function).+::<$simd, 6>($($argument),*),
+            _ => $($function).+::<$simd, 4>($($argument),*),
         }
     };
 }
 pub(crate) use with_tile_height;
 
-/// For each of `N` pairs of a panel and a row: `start` plus the steps over all coordinates.
+/// `N` vectors of sums: each is its `start` plus a step for every one of `width` lines.
 ///
-/// A block of rows passes one panel `N` times, and a single row is passed `N` times with different
-/// panels. The compiler shares the repeated loads.
+/// Sums share most of their operands, and the compiler
+/// loads those once. The slices behind them should be cut to `width`.
 #[inline(always)]
-pub fn tile<S: Simd, V: SimdFloat<S>, const N: usize>(
+pub fn tile<S: Simd, V: SimdFloat<S>, O: Operands<S, V>, const N: usize>(
     simd: S,
     step: Step,
     start: [V; N],
-    panels: [&[Line<V::Array>]; N],
-    rows: [&[V::Element]; N],
+    width: usize,
+    operands: O,
 ) -> [V; N] {
-    let width = panels[0].len();
-    let mut sums = run(simd, step, start, panels, rows, 0, width.min(RUN));
-    let mut done = RUN;
+    let lines_per_run = RUN / O::PARTS;
+    if width <= lines_per_run {
+        return run(simd, step, start, 0..width, &operands);
+    }
+    let (mut sums, mut done) = (start, 0);
     while done < width {
         let zeros = [V::splat(simd, Default::default()); N];
-        let more = run(simd, step, zeros, panels, rows, done, RUN.min(width - done));
-        for pair in 0..N {
-            sums[pair] += more[pair];
+        let more = run(simd, step, zeros, done..width.min(done + lines_per_run), &operands);
+        for n in 0..N {
+            sums[n] += more[n];
         }
-        done += RUN;
+        done += lines_per_run;
     }
     sums
 }
 
 #[inline(always)]
-fn run<S: Simd, V: SimdFloat<S>, const N: usize>(
+fn run<S: Simd, V: SimdFloat<S>, O: Operands<S, V>, const N: usize>(
     simd: S,
     step: Step,
     mut sums: [V; N],
-    mut panels: [&[Line<V::Array>]; N],
-    mut rows: [&[V::Element]; N],
-    first: usize,
-    len: usize,
+    lines: Range<usize>,
+    operands: &O,
 ) -> [V; N] {
-    // Equal lengths let the compiler drop every bounds check from the loop below.
-    for pair in 0..N {
-        panels[pair] = &panels[pair][first..][..len];
-        rows[pair] = &rows[pair][first..][..len];
-    }
-    for axis in 0..len {
-        for pair in 0..N {
-            let line = V::load_array_ref(simd, &panels[pair][axis].0);
-            let value = V::splat(simd, rows[pair][axis]);
-            sums[pair] = match step {
-                Step::Product => line.mul_add(value, sums[pair]),
-                Step::SquaredDifference => (line - value).mul_add(line - value, sums[pair]),
-            };
+    for line in lines {
+        for part in 0..O::PARTS {
+            for (n, sum) in sums.iter_mut().enumerate() {
+                let (a, b) = operands.get(simd, line, part, n);
+                *sum = match step {
+                    Step::Product => a.mul_add(b, *sum),
+                    Step::SquaredDifference => (a - b).mul_add(a - b, *sum),
+                };
+            }
         }
     }
     sums
+}
+
+/// The two vectors that sum `n` takes from each part of each line.
+pub trait Operands<S: Simd, V: SimdFloat<S>> {
+    const PARTS: usize;
+
+    fn get(&self, simd: S, line: usize, part: usize, n: usize) -> (V, V);
+}
+
+/// A function of `(line, n)` that gives a line of a panel, and a coordinate to broadcast.
+impl<'a, S: Simd, V: SimdFloat<S>, F> Operands<S, V> for F
+where
+    F: Fn(usize, usize) -> (&'a Line<V::Array>, V::Element),
+{
+    const PARTS: usize = 1;
+
+    #[inline(always)]
+    fn get(&self, simd: S, line: usize, _: usize, n: usize) -> (V, V) {
+        let (line, value) = self(line, n);
+        (V::load_array_ref(simd, &line.0), V::splat(simd, value))
+    }
+}
+
+/// Every pair of some `rows` and `points`, with coordinates in the lanes. No data is rearranged,
+/// so any few can meet, but the caller must add up the lanes of each sum.
+pub struct Pairs<'a, const R: usize, const P: usize> {
+    pub rows: [&'a [[f32; LANES]]; R],
+    pub points: [&'a [[f32; LANES]]; P],
+}
+
+impl<S: Simd, const R: usize, const P: usize> Operands<S, S::f32s> for Pairs<'_, R, P> {
+    const PARTS: usize = LANES / S::f32s::LEN;
+
+    #[inline(always)]
+    fn get(&self, simd: S, line: usize, part: usize, n: usize) -> (S::f32s, S::f32s) {
+        let lanes = part * S::f32s::LEN..(part + 1) * S::f32s::LEN;
+        let (row, point) = (&self.rows[n / P][line], &self.points[n % P][line]);
+        (S::f32s::from_slice(simd, &row[lanes.clone()]), S::f32s::from_slice(simd, &point[lanes]))
+    }
 }
 
 /// The most roundings that any term of a tile's sum goes through.

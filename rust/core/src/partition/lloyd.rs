@@ -10,7 +10,7 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::bounds::{Assignment, Drift, Grouping, Move, UNASSIGNED};
+use super::bounds::{Assignment, Context, Drift, Grouping, Move, UNASSIGNED};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Points, Result, ensure_memory};
 use crate::distance::{Centers, Metric, Rows, blocks, exact};
@@ -64,6 +64,9 @@ impl Lloyd {
             self.move_centers(&mut centers, &totals, has_relocated);
             drift = Drift::none(&centers, grouping);
             shift = drift.add(before.iter().enumerate(), &centers);
+            if grouping == Grouping::All && rows.len() >= 64 * centers.len() && shift > 0.0 {
+                drift.localise(&centers, totals.iter().map(Group::variance));
+            }
             iterations += 1;
             has_converged = !has_moves || shift <= least_shift;
         }
@@ -99,7 +102,7 @@ impl Lloyd {
 /// The mean over features of the variance of all rows.
 pub fn variance<'a>(width: usize, totals: impl Iterator<Item = Group<'a>>) -> f64 {
     let all = Moments::union(width, totals);
-    all.get(0).scatter / all.get(0).weight / width as f64
+    all.get(0).variance() / width as f64
 }
 
 /// Where the centre of a cluster that stays empty waits: on the heaviest cluster.
@@ -107,13 +110,11 @@ pub fn variance<'a>(width: usize, totals: impl Iterator<Item = Group<'a>>) -> f6
 /// When relocation took a cluster's last row and the heaviest has a higher label, scikit-learn
 /// copies that cluster's centred sum before dividing it. Later labels depend on it, so we follow.
 fn parking_place(totals: &Moments, label: usize, has_relocated: bool) -> Vec<f64> {
-    let weights = totals.weights();
-    let heaviest = (0..weights.len()).rev().max_by(|&a, &b| weights[a].total_cmp(&weights[b]));
-    let heaviest = heaviest.expect("there is a cluster");
+    let heaviest = totals.heaviest();
     let mut place = totals.means()[heaviest].to_vec();
     if has_relocated && heaviest > label {
         let all = Moments::union(totals.width(), totals.iter());
-        let stretch = weights[heaviest].min(f64::from(u32::MAX));
+        let stretch = totals.weights()[heaviest].min(f64::from(u32::MAX));
         for (value, middle) in place.iter_mut().zip(all.get(0).mean) {
             *value = middle + (*value - middle) * stretch;
         }
@@ -137,11 +138,11 @@ impl Shards {
         let shards = 1 << by_work.min(by_merge).clamp(1, 64).ilog2();
         let size = rows.len().div_ceil(shards).min(u32::MAX as usize);
 
-        let bounds = rows.len() as f64 * 4.0 * (2 + grouping.count()) as f64;
+        let bounds = rows.len() as f64 * 4.0 * (2 + grouping.bounds_per_row(count)) as f64;
         let bytes = bounds + 8.0 * ((shards + 3) * count) as f64 * width as f64;
         ensure_memory(bytes, "a batch fit of these rows", "learn them in chunks with fit_stream")?;
         let statistics = vec![Moments::empty(width, count); rows.len().div_ceil(size)];
-        Ok(Self { assignment: Assignment::new(rows.len(), grouping), size, statistics })
+        Ok(Self { assignment: Assignment::new(rows.len(), count, grouping), size, statistics })
     }
 
     /// Reassigns the rows. Returns whether any with weight changed its label.
@@ -157,7 +158,7 @@ impl Shards {
         let has_moves = control.map(cycles, tasks, |(mut piece, statistics)| {
             let mut tally = Tally { statistics, has_moves: false, spoiled: Vec::new() };
             let mut apply = |moves: &[Move]| with_simd!(simd => tally.apply(simd, rows, moves));
-            piece.update(rows, centers, drift, control, &mut apply)?;
+            piece.update(Context { rows, centers, drift, control }, &mut apply)?;
             tally.recount(rows, piece.first, piece.labels);
             Ok(tally.has_moves)
         })?;

@@ -1,22 +1,21 @@
 //! Greedy k-means++ (Arthur and Vassilvitskii, 2007).
 //!
 //! Candidates are drawn in proportion to weight times squared distance from the centres so far,
-//! and the one that lowers the cost most is kept; the first drawn wins a tie. A tile judges sixteen
-//! candidates for the price of one, so each pass over the rows keeps up to three of sixteen, and
+//! and the one that lowers the cost most is kept; the first drawn wins a tie. Reading the rows costs
+//! more than judging a candidate, so each pass over the rows keeps up to three of sixteen, and
 //! corrects the others' gains after each. That is about as greedy as the usual `2 + ln k`
 //! candidates for each centre. Time is O(n k d), and memory 6 bytes a row.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use crate::base::simd::with_simd;
 use crate::base::{Control, Masses, Random, Result};
-use crate::distance::tile::{self, LANES, Line, Step, tile, with_tile_height};
-use crate::distance::{Frame, Projected, Rows, blocks};
+use crate::distance::tile::{LANES, lanes_of};
+use crate::distance::{Frame, RowPanel, Rows, blocks};
 
 /// A draw picks a cell of this many rows, then a row in it.
-const CELL: usize = Projected::WHOLE_TILES;
-const BLOCKS_PER_TASK: usize = 8;
+const CELL: usize = 32;
 /// The cost of every row before the first centre: beyond any distance in a frame.
 const FAR: f32 = (1u128 << 110) as f32;
 
@@ -62,7 +61,7 @@ struct Candidates {
     rows: [usize; LANES],
     /// Their own costs when they were drawn.
     costs: [f32; LANES],
-    panel: Vec<Line>,
+    panel: RowPanel,
 }
 
 /// How far every row is from the centres so far.
@@ -108,7 +107,7 @@ impl<'a> Field<'a> {
         })?;
         let cells: Masses = cells.into_iter().flatten().collect();
 
-        let panel = vec![Line([0.0; LANES]); rows.width()];
+        let panel = RowPanel::new(rows.width());
         let mut drawn = Candidates { rows: [0; LANES], costs: [0.0; LANES], panel };
         let mut point = vec![0.0; rows.width()];
         for lane in 0..LANES {
@@ -119,7 +118,7 @@ impl<'a> Field<'a> {
             let row = first + random.pick(&cell).unwrap_or(0);
             (drawn.rows[lane], drawn.costs[lane]) = (row, self.costs[row]);
             with_simd!(simd => frame.project(simd, rows.row(row), &mut point));
-            tile::set_lane(&mut drawn.panel, lane, point.iter().copied());
+            drawn.panel.set_lane(lane, &point);
         }
         Ok(Some(drawn))
     }
@@ -133,7 +132,7 @@ impl<'a> Field<'a> {
         control: &Control,
     ) -> Result<Gains> {
         let (rows, count, width) = (&self.rows, self.costs.len(), self.rows.frame.width());
-        let size = BLOCKS_PER_TASK * Projected::rows_per_block(width);
+        let size = LANES * (4096 / (width + 12)).max(4);
         let pieces = self.costs.chunks_mut(size).zip(self.nearer.chunks_mut(size));
         let cycles = count * (2 * width + 16) / if kept.is_some() { 4 } else { 1 };
         let parts = control.map(cycles, pieces.enumerate(), |(task, (costs, nearer))| {
@@ -157,58 +156,52 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     #[simd]
     fn run<S: Simd>(&mut self, simd: S) -> Gains {
-        let mut offsets: Vec<u32> = (0..self.costs.len() as u32).collect();
-        if let Some(lane) = self.kept {
-            let mut count = 0;
-            for (offset, nearer) in self.nearer.iter().enumerate() {
-                offsets[count] = offset as u32;
-                count += usize::from(nearer >> lane & 1);
+        let offsets = match self.kept {
+            None => Vec::from_iter(0..self.costs.len() as u32),
+            Some(lane) => {
+                let mut offsets = Vec::new();
+                for (index, nearer) in self.nearer.chunks(LANES).enumerate() {
+                    let bits = (nearer.iter().rev())
+                        .fold(0, |bits, row| bits << 1 | u64::from(row >> lane & 1));
+                    offsets.extend(lanes_of(bits).map(|lane| (index * LANES + lane) as u32));
+                }
+                offsets
             }
-            offsets.truncate(count);
+        };
+        let [mut gains, mut squares] = [[f32x16::splat(simd, 0.0); LANES]; 2];
+        let mut panel = RowPanel::new(self.rows.frame.width());
+        for offsets in offsets.chunks(LANES) {
+            panel.load(simd, &self.rows.frame, self.rows.rows, self.first, offsets);
+            panel.squares_to(simd, &self.candidates.panel, LANES, &mut squares);
+            self.consume(simd, &squares, offsets, &mut gains);
         }
-        let mut gains = [0.0; LANES];
-        let mut block = Projected::default();
-        for offsets in offsets.chunks(2 * CELL) {
-            block.load(simd, &self.rows.frame, self.rows.rows, self.first, offsets);
-            let found = with_tile_height!(S, self.scan(simd, &block, offsets));
-            gains.iter_mut().zip(found).for_each(|(gain, found)| *gain += f64::from(found));
-        }
-        gains
+        gains.map(|lanes| lanes.to_array().into_iter().map(f64::from).sum())
     }
 
     #[inline(always)]
-    fn scan<S: Simd, const HEIGHT: usize>(
+    fn consume<S: Simd>(
         &mut self,
         simd: S,
-        block: &Projected,
+        squares: &[f32x16<S>; LANES],
         offsets: &[u32],
-    ) -> [f32; LANES] {
-        let zero = f32x16::splat(simd, 0.0);
-        let mut gains = zero;
-        for (index, offsets) in offsets.chunks(HEIGHT).enumerate() {
-            let mut rows = [&[][..]; HEIGHT];
-            for (at, row) in rows.iter_mut().enumerate() {
-                *row = block.row(index * HEIGHT + at.min(offsets.len() - 1));
-            }
-            let panels = [&self.candidates.panel[..]; HEIGHT];
-            let squares = tile(simd, Step::SquaredDifference, [zero; HEIGHT], panels, rows);
-            for (squares, &offset) in squares.into_iter().zip(offsets) {
-                let at = offset as usize;
-                let cost = f32x16::splat(simd, self.costs[at]);
-                let floor = match self.kept {
-                    None => {
-                        self.nearer[at] = squares.simd_lt(cost).to_bitmask() as u16;
-                        squares
-                    }
-                    Some(lane) => {
-                        self.costs[at] = self.costs[at].min(squares[lane]);
-                        squares.max(self.costs[at])
-                    }
-                };
-                let weight = self.rows.weight(self.first + at) as f32;
-                gains = (cost - floor).max(zero).mul_add(weight, gains);
+        gains: &mut [f32x16<S>; LANES],
+    ) {
+        let (mut costs, mut weights) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+        for (lane, &at) in offsets.iter().enumerate() {
+            costs[lane] = self.costs[at as usize];
+            weights[lane] = self.rows.weight(self.first + at as usize) as f32;
+        }
+        let floor = self.kept.map_or(f32x16::splat(simd, 0.0), |lane| squares[lane].min(costs));
+        let mut nearer = u32x16::splat(simd, 0);
+        for (lane, (squares, gains)) in squares.iter().zip(gains).enumerate() {
+            *gains = (costs - squares.max(floor)).max(0.0).mul_add(weights, *gains);
+            nearer |= squares.simd_lt(costs).to_vector().bitcast::<u32x16<S>>() & (1 << lane);
+        }
+        for (lane, &at) in offsets.iter().enumerate() {
+            match self.kept {
+                None => self.nearer[at as usize] = nearer[lane] as u16,
+                Some(_) => self.costs[at as usize] = floor[lane],
             }
         }
-        gains.to_array()
     }
 }

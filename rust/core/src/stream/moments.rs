@@ -29,15 +29,17 @@ pub struct Group<'a> {
 }
 
 impl Group<'_> {
+    /// The mean squared distance from the mean: 0 without weight.
+    pub fn variance(self) -> f64 {
+        if self.weight > 0.0 { self.scatter / self.weight } else { 0.0 }
+    }
+
     /// The scatter that merging two groups would add (Ward's criterion).
     pub fn merge_cost(self, other: Group) -> f64 {
-        reduced_weight(self.weight, other.weight) * exact::between(self.mean, other.mean)
+        let (a, b) = (self.weight, other.weight);
+        let reduced_weight = if a > 0.0 { a * (b / (a + b)) } else { 0.0 };
+        reduced_weight * exact::between(self.mean, other.mean)
     }
-}
-
-#[inline(always)]
-pub(super) fn reduced_weight(a: f64, b: f64) -> f64 {
-    if a > 0.0 { a * (b / (a + b)) } else { 0.0 }
 }
 
 impl Moments {
@@ -48,8 +50,9 @@ impl Moments {
     }
 
     pub fn collect<'a>(width: usize, groups: impl IntoIterator<Item = Group<'a>>) -> Self {
-        let mut all = Self::empty(width, 0);
-        groups.into_iter().for_each(|group| all.push(group));
+        let groups = groups.into_iter();
+        let mut all = Self::with_capacity(width, groups.size_hint().0);
+        groups.for_each(|group| all.push(group));
         all
     }
 
@@ -58,6 +61,12 @@ impl Moments {
         let mut all = Self::empty(width, 1);
         groups.into_iter().for_each(|group| all.absorb(0, group));
         all
+    }
+
+    /// No groups, but room for `count`.
+    pub fn with_capacity(width: usize, count: usize) -> Self {
+        let means = Points::new(width, Vec::with_capacity(width * count));
+        Self { weights: Vec::with_capacity(count), means, scatters: Vec::with_capacity(count) }
     }
 
     pub fn is_sound(&self, width: usize) -> bool {
@@ -85,6 +94,14 @@ impl Moments {
 
     pub fn means(&self) -> &Points {
         &self.means
+    }
+
+    /// The first of the groups with the most weight. There must be a group.
+    pub fn heaviest(&self) -> usize {
+        let weights = self.weights.iter().enumerate();
+        weights
+            .fold((0, 0.0), |most, (at, &weight)| if weight > most.1 { (at, weight) } else { most })
+            .0
     }
 
     pub fn total_scatter(&self) -> f64 {
@@ -165,11 +182,25 @@ impl Moments {
         other.iter().enumerate().for_each(|(index, group)| self.absorb(index, group));
     }
 
-    /// Merges the groups into `count`, as `targets` says.
-    pub fn regroup(&self, count: usize, targets: impl IntoIterator<Item = usize>) -> Self {
-        let mut merged = Self::empty(self.width(), count);
-        self.iter().zip(targets).for_each(|(group, target)| merged.absorb(target, group));
-        merged
+    /// Merges each group into the one that `leaders` names for it: itself, or an earlier leader.
+    pub fn fold_into(&mut self, leaders: &[usize]) {
+        let (width, mut kept) = (self.width(), 0);
+        let mut place = vec![0; self.len()];
+        let mut mean = vec![0.0; width];
+        for (index, &leader) in leaders.iter().enumerate().take(self.len()) {
+            let Group { weight, scatter, .. } = self.get(index);
+            mean.copy_from_slice(&self.means[index]);
+            if leader == index {
+                (place[index], self.weights[kept], self.scatters[kept]) = (kept, weight, scatter);
+                self.means[kept].copy_from_slice(&mean);
+                kept += 1;
+            } else {
+                self.absorb(place[leader], Group { weight, mean: &mean, scatter });
+            }
+        }
+        self.weights.truncate(kept);
+        self.means.truncate(kept);
+        self.scatters.truncate(kept);
     }
 
     /// Multiplies every weight by `factor`. A weight about to underflow becomes 0.

@@ -6,16 +6,15 @@
 //! while rows are typical, and at once when they come from somewhere new. A full summary first
 //! merges its cheapest pairs, by Ward's criterion. A row costs one tile, whatever came before.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
-use super::guide::Guide;
-use super::moments::reduced_weight;
+use super::guide::{Choices, Guide};
 use super::{Group, Moments};
 use crate::base::simd::with_simd;
 use crate::distance::tile::LANES;
-use crate::distance::{Row, exact};
+use crate::distance::{Batch, Row, RowPanel, Rows};
 
 const BUDGET: usize = LANES;
 /// The parts that a full summary is merged down to. The room left lets new parts prove themselves.
@@ -39,7 +38,7 @@ impl Summary {
     pub const BYTES_PER_AXIS: usize = BUDGET * (size_of::<f64>() + size_of::<f32>());
 
     pub fn new(width: usize) -> Self {
-        Self { parts: Moments::empty(width, 0), scatter: 0.0, debt: 0.0, guide: None }
+        Self { parts: Moments::with_capacity(width, BUDGET), scatter: 0.0, debt: 0.0, guide: None }
     }
 
     pub fn is_sound(&self, width: usize) -> bool {
@@ -57,25 +56,46 @@ impl Summary {
         self.scatter
     }
 
-    /// Adds a row of positive weight, and returns how much of its scatter went into a part.
-    /// `scratch` is as long as the row.
-    #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, row: Row, weight: f64, scratch: &mut [f32]) -> f64 {
-        if !self.parts.is_empty() {
-            let guide = self.guide.get_or_insert_with(|| Guide::new(&self.parts));
-            let (slot, cost) = guide.cheapest(simd, row, weight, scratch);
-            self.debt += cost;
-            if self.debt <= self.scatter * PRICE && slot < self.parts.len() {
-                let added = self.parts.add(simd, slot, row, weight);
-                self.scatter += added;
-                if guide.is_stale(slot, self.parts.weights()[slot]) {
-                    guide.set(slot, self.parts.get(slot));
+    /// Adds the rows of a batch. `panel` is scratch
+    /// space for batches, which a single row does without.
+    #[simd]
+    pub fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: &Rows,
+        batch: Batch,
+        mut panel: Option<&mut RowPanel>,
+    ) {
+        let mut done = 0;
+        while done < batch.offsets.len() {
+            // Until parts have any scatter, every new point opens one.
+            let size = if self.scatter > 0.0 { LANES } else { 1 };
+            let batch = batch.slice(done..batch.offsets.len().min(done + size));
+            let mut choices = Choices::default();
+            if !self.parts.is_empty() {
+                let guide = self.guide.get_or_insert_with(|| Guide::new(&self.parts));
+                guide.choose(simd, rows, batch, panel.as_deref_mut(), &mut choices);
+            }
+            let mut has_opened = false;
+            for (at, (index, weight)) in batch.iter().enumerate() {
+                let (slot, row) = (choices.slots[at] as usize, rows.row(index));
+                let debt = self.debt + choices.costs[at];
+                match &mut self.guide {
+                    Some(guide) if debt <= self.scatter * PRICE && slot < self.parts.len() => {
+                        self.debt = debt;
+                        self.scatter += self.parts.add(simd, slot, row, weight);
+                        guide.keep_up(slot, &self.parts);
+                    }
+                    // The choice did not know of the new part, so it is made again.
+                    _ if has_opened => break,
+                    _ => {
+                        self.open(row, weight);
+                        has_opened = true;
+                    }
                 }
-                return added;
+                done += 1;
             }
         }
-        self.open(row, weight);
-        0.0
     }
 
     #[cold]
@@ -100,73 +120,33 @@ impl Summary {
     pub fn fade(&mut self, factor: f64) {
         self.parts.fade(factor);
         let living = self.parts.iter().filter(|part| part.weight > 0.0);
-        self.replace_parts(Moments::collect(self.parts.width(), living));
+        self.parts = Moments::collect(self.parts.width(), living);
+        self.start_afresh();
         self.debt *= factor;
     }
 
     fn make_room(&mut self) {
         if self.parts.len() == BUDGET {
-            self.replace_parts(self.merged_down(AFTER_MERGING));
+            merge_down(&mut self.parts, AFTER_MERGING);
+            self.start_afresh();
         }
     }
 
-    fn replace_parts(&mut self, parts: Moments) {
-        self.scatter = parts.total_scatter();
-        self.parts = parts;
+    fn start_afresh(&mut self) {
+        self.scatter = self.parts.total_scatter();
         self.guide = None;
     }
 
-    /// The parts, with the cheapest pair merged until `count` are left. There must be that many.
-    pub fn merged_down(&self, count: usize) -> Moments {
-        let leaders = with_simd!(simd => ward_leaders(simd, &self.parts, count));
-        let rank = |leader: usize| (0..leader).filter(|&part| leaders[part] == part).count();
-        self.parts.regroup(count, leaders.into_iter().map(rank))
+    /// The parts, merged into two. There must be that many.
+    pub fn halves(&self) -> Moments {
+        let mut halves = self.parts.clone();
+        merge_down(&mut halves, 2);
+        halves
     }
 }
 
-/// For each part, the first part of the group that Ward's method puts it in.
-#[simd]
-fn ward_leaders<S: Simd>(simd: S, parts: &Moments, count: usize) -> [usize; BUDGET] {
-    const NO_PAIR: f64 = f64::INFINITY;
-    const PAIR_BITS: u64 = (BUDGET * BUDGET - 1) as u64;
-    // A cost carries its pair in its lowest bits, so that one minimum finds both.
-    let mut costs = [NO_PAIR; BUDGET * BUDGET];
-    let pair = |a: usize, b: usize| a.min(b) * BUDGET + a.max(b);
-    let keyed = |cost: f64, pair: usize| {
-        let cost = if cost < f64::MAX { cost.max(f64::MIN_POSITIVE) } else { f64::MAX };
-        f64::from_bits(cost.to_bits() & !PAIR_BITS | pair as u64)
-    };
-
-    let (len, means) = (parts.len(), parts.means());
-    let mut weights = [0.0; BUDGET];
-    weights[..len].copy_from_slice(parts.weights());
-    for b in 0..len {
-        for a in 0..b {
-            let squared = exact::squared(simd, means[a].into(), &means[b]);
-            costs[pair(a, b)] = keyed(reduced_weight(weights[a], weights[b]) * squared, pair(a, b));
-        }
-    }
-
-    let mut leaders = std::array::from_fn(|part| part);
-    for _ in count..len {
-        let mut least = f64x8::splat(simd, NO_PAIR);
-        for lanes in costs.as_chunks().0 {
-            least = least.min(f64x8::load_array_ref(simd, lanes));
-        }
-        let least = least.reduce_min();
-        let cheapest = (least.to_bits() & PAIR_BITS) as usize;
-        let (a, b) = (cheapest / BUDGET, cheapest % BUDGET);
-        costs[cheapest] = NO_PAIR;
-        for c in (0..len).filter(|&c| leaders[c] == c && c != a && c != b) {
-            // The update of Lance and Williams.
-            let per_weight = (weights[a] + weights[b] + weights[c]).recip();
-            let cost = (weights[a] + weights[c]) * per_weight * costs[pair(a, c)]
-                + (weights[b] + weights[c]) * per_weight * costs[pair(b, c)]
-                - weights[c] * per_weight * least;
-            (costs[pair(a, c)], costs[pair(b, c)]) = (keyed(cost, pair(a, c)), NO_PAIR);
-        }
-        weights[a] += weights[b];
-        leaders = leaders.map(|leader| if leader == b { a } else { leader });
-    }
-    leaders
+/// Merges the cheapest pair of parts until `count` are left.
+fn merge_down(parts: &mut Moments, count: usize) {
+    let guide = Guide::new(parts);
+    parts.fold_into(&with_simd!(simd => guide.ward_leaders(simd, count)));
 }

@@ -1,9 +1,10 @@
 //! One cluster as the learner keeps it.
 
 use fearless_simd::Simd;
+use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
-use crate::distance::Row;
+use crate::distance::{Batch, RowPanel, Rows};
 use crate::stream::{Group, Moments, Summary};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,11 +71,27 @@ impl Cluster {
         self.anchor.copy_from_slice(self.total.get(0).mean);
     }
 
-    /// Adds a row of positive weight. `scratch` is as long as the row.
-    #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, row: Row, weight: f64, scratch: &mut [f32]) {
-        let within_parts = self.summary.add(simd, row, weight, scratch);
-        self.headroom -= self.total.add(simd, 0, row, weight) - within_parts;
+    /// Adds a batch of rows. `panel` is as for [`Summary::add`].
+    #[simd]
+    pub fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: &Rows,
+        batch: Batch,
+        panel: Option<&mut RowPanel>,
+    ) {
+        let resolved = self.resolved_scatter();
+        self.summary.add(simd, rows, batch, panel);
+        // The total grows by the rows, or is added up from the parts if those are fewer.
+        if batch.offsets.len() <= self.summary.parts().len() {
+            for (index, weight) in batch.iter() {
+                self.total.add(simd, 0, rows.row(index), weight);
+            }
+        } else {
+            self.total.clear(0);
+            self.summary.parts().iter().for_each(|part| self.total.absorb(0, part));
+        }
+        self.headroom -= self.resolved_scatter() - resolved;
         self.has_changed = true;
     }
 

@@ -1,13 +1,14 @@
 //! The predictor of the k-means family: centres, with the weight and spread of their rows.
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::Cluster;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Matrix, Points, Result};
-use crate::distance::{self, Centers, Metric, Output, Projected, Rows, Search, blocks, exact};
+use crate::distance::tile::{CONSECUTIVE, LANES};
+use crate::distance::{self, Centers, Metric, Output, RowPanel, Rows, blocks, exact};
 use crate::stream::{ClusterInfo, Predictor};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,9 +63,7 @@ impl Codebook {
     }
 
     pub(super) fn record_size(&mut self, label: usize, cluster: &Cluster) {
-        let total = cluster.total();
-        let variance = if total.weight > 0.0 { total.scatter / total.weight } else { 0.0 };
-        self.sizes[label] = (total.weight, variance);
+        self.sizes[label] = (cluster.total().weight, cluster.total().variance());
     }
 
     pub(super) fn check_width(&self, given: usize) -> Result<()> {
@@ -126,7 +125,7 @@ impl Codebook {
     }
 
     fn rows_per_task(&self) -> usize {
-        Projected::WHOLE_TILES * (2000 / self.cycles_per_row()).max(1)
+        LANES * (4000 / self.cycles_per_row()).max(1)
     }
 
     /// Calls `consume` with the first row and the labels of each block.
@@ -139,12 +138,11 @@ impl Codebook {
         if range.len() == 1 {
             return consume(range.start, &[self.centers.nearest(rows.row(range.start)).0]);
         }
-        let size = Projected::rows_per_block(rows.width()).min(range.len());
-        let (offsets, mut search) = (Vec::from_iter(0..size as u32), Search::default());
-        for block in blocks(range, size) {
-            self.centers.search(rows, block.start, &offsets[..block.len()], &mut search);
-            consume(block.start, &search.found.labels);
-        }
+        let mut panel = RowPanel::new(rows.width());
+        with_simd!(simd => for block in blocks(range, LANES) {
+            let found = self.centers.search(simd, rows, block.start, &CONSECUTIVE[..block.len()], &mut panel);
+            consume(block.start, &found.labels.as_array()[..block.len()]);
+        });
     }
 
     /// Writes `answer(rows, index, label)` for every row. Rows are checked as they are read.

@@ -14,10 +14,11 @@ use crate::stream::{EventKind, Moments};
 
 /// A merge's cost is an upper bound, since neighbours then shift to share it. So a move is worth a
 /// gamble from this ratio of gain to cost, and is certain to pay from 1.
-const HOPEFUL: f64 = 0.2;
+const HOPEFUL: f64 = 0.35;
 /// The clusters around each end of a move that take part in its trial.
 const NEIGHBOURS: usize = 6;
-const ITERATIONS: usize = 12;
+const TRIAL_ITERATIONS: usize = 5;
+const POLISH_ITERATIONS: usize = 16;
 /// The share of the cost nearby that a move must save. Labels should not change for less.
 const LEAST_SAVING: f64 = 1e-3;
 
@@ -54,10 +55,19 @@ struct Pool {
     owners: Vec<u32>,
 }
 
+impl Pool {
+    /// What the parts cost with their present owners at these centres.
+    fn cost(&self, centers: &Points) -> f64 {
+        let parts = self.parts.iter().zip(&self.owners);
+        parts
+            .map(|(part, &at)| part.weight * exact::between(part.mean, &centers[at as usize]))
+            .sum()
+    }
+}
+
 /// The cheapest way to free a centre.
 #[derive(Clone, Copy)]
 struct Removal {
-    cost: f64,
     freed: usize,
     heir: usize,
 }
@@ -73,7 +83,7 @@ impl<'a> Repair<'a> {
         let members: Vec<_> = (0..self.clusters.len()).filter(has_parts).collect();
         if members.len() > 1 {
             let pool = self.pool(members);
-            let solution = self.iterate(&pool, self.means(&pool))?;
+            let solution = self.iterate(&pool, self.means(&pool), POLISH_ITERATIONS)?;
             self.commit(&pool, &solution);
         }
         Ok(())
@@ -111,7 +121,7 @@ impl<'a> Repair<'a> {
         let mut verdict = Verdict::Unpromising;
         let is_divisible = self.clusters[label].summary().parts().len() > 1;
         if is_divisible && gain > odds * self.least_known_removal(label).1 {
-            let halves = self.clusters[label].summary().merged_down(2);
+            let halves = self.clusters[label].summary().halves();
             gain = halves.get(0).merge_cost(halves.get(1));
             if let Some(removal) = self.removal_below(gain / odds, label) {
                 if self.try_move(label, &halves, removal)? {
@@ -122,7 +132,7 @@ impl<'a> Repair<'a> {
         }
         let cost = self.least_known_removal(label).1;
         let cluster = &mut self.clusters[label];
-        cluster.headroom = (HOPEFUL * cost - gain).max(0.25 * gain);
+        cluster.headroom = (HOPEFUL * cost - gain).max(0.5 * gain);
         cluster.drop_anchor();
         Ok(verdict)
     }
@@ -152,7 +162,7 @@ impl<'a> Repair<'a> {
                 let swaps = heir != except
                     && self.clusters[heir].total().weight < self.clusters[freed].total().weight;
                 let (freed, heir) = if swaps { (heir, freed) } else { (freed, heir) };
-                return Some(Removal { cost, freed, heir });
+                return Some(Removal { freed, heir });
             }
         }
         None
@@ -172,7 +182,7 @@ impl<'a> Repair<'a> {
     }
 
     fn try_move(&mut self, divided: usize, halves: &Moments, removal: Removal) -> Result<bool> {
-        let Removal { freed, heir, cost } = removal;
+        let Removal { freed, heir } = removal;
         let mut members = vec![divided, freed];
         for end in [divided, freed] {
             let mean = self.clusters[end].total().mean;
@@ -198,16 +208,22 @@ impl<'a> Repair<'a> {
         start[0].copy_from_slice(halves.get(stays).mean);
         start[1].copy_from_slice(halves.get(1 - stays).mean);
 
-        let moved = self.iterate(&pool, start)?;
-        // With nothing to merge the move is free, and an iteration without it would make it too.
-        let pays = cost == 0.0 || {
-            let unmoved = self.iterate(&pool, self.means(&pool))?.cost();
-            moved.cost() < unmoved - LEAST_SAVING * unmoved
-        };
-        if pays {
-            self.commit(&pool, &moved);
+        // Parts may only have needed to change sides, and then no centre should jump.
+        let mut best = self.iterate(&pool, start, TRIAL_ITERATIONS)?;
+        let is_better = |new: f64, old: f64| new < old - LEAST_SAVING * old;
+        let means = self.means(&pool);
+        let present = pool.cost(&self.metric.centers_of(means.width(), means.iter()));
+        if !is_better(best.cost(), present) {
+            return Ok(false);
         }
-        Ok(pays)
+        if self.clusters[freed].total().weight > 0.0 {
+            let unmoved = self.iterate(&pool, means, TRIAL_ITERATIONS)?;
+            if !is_better(best.cost(), unmoved.cost()) {
+                best = unmoved;
+            }
+        }
+        self.commit(&pool, &best);
+        Ok(true)
     }
 
     fn pool(&self, members: Vec<usize>) -> Pool {
@@ -224,10 +240,14 @@ impl<'a> Repair<'a> {
         Points::collect(pool.parts.width(), means)
     }
 
-    fn iterate(&self, pool: &Pool, means: Points) -> Result<Solution> {
+    fn iterate(&self, pool: &Pool, means: Points, iterations: usize) -> Result<Solution> {
         let start = self.metric.centers_of(means.width(), means.iter());
         let rows = Rows::of_points(pool.parts.means(), Some(pool.parts.weights()));
-        let lloyd = Lloyd { metric: self.metric, max_iterations: ITERATIONS, tolerance: 0.0 };
+        let lloyd = Lloyd {
+            metric: self.metric,
+            max_iterations: iterations,
+            tolerance: 0.0,
+        };
         lloyd.run(&rows, start, self.control)
     }
 
@@ -250,7 +270,7 @@ impl<'a> Repair<'a> {
         }
         for (at, parts) in received.into_iter().enumerate().filter(|(at, _)| has_traded[*at]) {
             let cluster = &mut self.clusters[pool.members[at]];
-            *cluster = Cluster::of_parts(&solution.centers.points()[at], parts);
+            *cluster = Cluster::of_parts(cluster.total().mean, parts);
             cluster.headroom = -f64::MIN_POSITIVE;
         }
         for at in (0..count).filter(|&at| has_traded[at] && !has_kept[at]) {

@@ -8,11 +8,11 @@ use crate::stream::Lapse;
 
 /// The rows, for each cluster, that a pause in repair lasts.
 const PAUSE: u64 = 8;
-/// The most rows, for each cluster, between overhauls of a model that remembers few rows.
+/// The fewest rows, for each cluster, between overhauls. One costs about as much as that many.
 const OVERHAUL_GAP: u64 = 256;
 /// A jump of the clock by this many half-lives leaves every cluster nearly weightless.
 const LONG_SILENCE: f64 = 4.0;
-const FIRST_WAIT: u64 = 64;
+const FIRST_WAIT: u64 = 256;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Schedule {
@@ -54,8 +54,8 @@ impl Schedule {
 
     /// Sets the next overhaul for when a good share of what the model remembers is new.
     pub fn plan_overhaul(&mut self, horizon: f64, clusters: usize) {
-        let least = self.seen.clamp(PAUSE * clusters as u64, OVERHAUL_GAP * clusters as u64);
-        self.overhaul_at = self.seen.saturating_add(least.max((0.5 * horizon) as u64));
+        let gap = ((horizon / 2.0) as u64).max(OVERHAUL_GAP * clusters as u64);
+        self.overhaul_at = self.seen.saturating_add(gap);
     }
 
     pub fn may_gamble(&self) -> bool {
@@ -66,7 +66,8 @@ impl Schedule {
         match verdict {
             Verdict::Moved => self.wait /= 4,
             Verdict::Failed => {
-                self.wait = (2 * self.wait).clamp(FIRST_WAIT, FIRST_WAIT << 8);
+                self.wait =
+                    (2 * self.wait).clamp(FIRST_WAIT, FIRST_WAIT << 6);
                 self.gamble_at = self.seen + self.wait;
             }
             Verdict::Unpromising => {}

@@ -6,15 +6,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::Simd;
-use fearless_simd_macros::simd;
-
 use super::cluster::Cluster;
 use super::{Init, KMeans, Method};
 use crate::base::simd::with_simd;
-use crate::base::{Control, Points, Random, Result};
-use crate::distance::{Row, Rows, blocks, with_scratch};
-use crate::partition::bounds::{Assignment, Drift, Grouping, UNASSIGNED};
+use crate::base::{Buckets, Control, Points, Random, Result};
+use crate::distance::{Batch, Row, RowPanel, Rows, blocks};
+use crate::partition::bounds::{Assignment, Context, Drift, Grouping, UNASSIGNED};
 use crate::stream::{EventKind, Timestamps};
 
 /// Repair gets a turn within a chunk after about one cluster's worth of rows, within these limits,
@@ -122,9 +119,8 @@ impl KMeans {
         let (label, _) = self.label_for(row);
         let cluster = &mut self.clusters[label];
         let was_empty = cluster.total().weight == 0.0;
-        with_scratch(rows.width(), |scratch| {
-            with_simd!(simd => cluster.add(simd, row, weight, scratch));
-        });
+        let batch = Batch { first: index, offsets: &[0], weights: &[weight] };
+        with_simd!(simd => cluster.add(simd, rows, batch, None));
         let codebook = Arc::make_mut(&mut self.codebook);
         codebook.follow(label, cluster);
         codebook.centers.reframe_if_stale(rows.magnitude());
@@ -156,7 +152,7 @@ impl KMeans {
 
     /// Does the repair that is due, looking at these clusters. Returns whether it changed any.
     #[inline]
-    fn maintain(&mut self, labels: Range<usize>, control: &Control) -> Result<bool> {
+    fn maintain(&mut self, mut labels: Range<usize>, control: &Control) -> Result<bool> {
         if !self.may_repair() || self.clusters.len() < self.settings.clusters {
             return Ok(false);
         }
@@ -164,17 +160,15 @@ impl KMeans {
             self.overhaul(control)?;
             return Ok(true);
         }
-        let mut has_moved = false;
-        for label in labels {
-            // One new region can need several centres.
-            for _ in 0..self.clusters.len() {
-                if !self.clusters[label].is_due_for_review() || !self.review(label, control)? {
-                    break;
-                }
-                has_moved = true;
+        let mut moves = 0;
+        // A move makes every cluster that it changed due.
+        while let Some(label) = labels.find(|&label| self.clusters[label].is_due_for_review()) {
+            if self.review(label, control)? {
+                moves += 1;
+                labels = 0..if moves < 4 * self.clusters.len() { self.clusters.len() } else { 0 };
             }
         }
-        Ok(has_moved)
+        Ok(moves > 0)
     }
 
     /// Adds a block of rows to the clusters of the published centres.
@@ -205,41 +199,43 @@ pub(super) fn add_rows(
     weight: impl Fn(usize) -> f64 + Sync,
     control: &Control,
 ) -> Result<()> {
-    let cycles = labels.len() * (3 * rows.width() + 40);
+    // Rows are sorted by cluster a block at a time: few enough to stay in cache, yet several for
+    // each cluster while that is in cache.
+    let block_size = ((1 << 16) / rows.width()).max(8 * clusters.len());
+    let cycles = labels.len() * (3 * rows.width() + 60);
     let size = clusters.len().div_ceil(control.threads_for(cycles));
     control.map(cycles, clusters.chunks_mut(size).enumerate(), |(task, clusters)| {
-        let mut scratch = vec![0.0; rows.width()];
-        let mut own = Vec::with_capacity(labels.len().min(1024));
-        for block in blocks(0..labels.len(), 1024) {
+        let (mut buckets, mut panel) = (Buckets::default(), RowPanel::new(rows.width()));
+        let (mut own, mut weights) = (Vec::new(), Vec::new());
+        for block in blocks(0..labels.len(), block_size) {
             control.check()?;
-            own.resize(block.len(), (0, 0, 0.0));
-            let mut count = 0;
-            for offset in block {
-                let position = (labels[offset] as usize).wrapping_sub(task * size);
-                (own[count].0, own[count].1) = (first + offset, position);
-                count += usize::from(position < clusters.len());
+            let (first, labels) = (first + block.start, &labels[block]);
+            let position =
+                |offset: u32| (labels[offset as usize] as usize).wrapping_sub(task * size);
+            buckets.sort(clusters.len(), 0..labels.len() as u32, position);
+            for (cluster, mut offsets) in clusters.iter_mut().zip(buckets.iter()) {
+                weights.clear();
+                weights.extend(offsets.iter().map(|&offset| {
+                    rows.prefetch(first + offset as usize);
+                    weight(first + offset as usize)
+                }));
+                if weights.contains(&0.0) {
+                    own.clear();
+                    own.extend(
+                        offsets.iter().zip(&weights).filter(|row| *row.1 > 0.0).map(|row| row.0),
+                    );
+                    weights.retain(|weight| *weight > 0.0);
+                    offsets = &own;
+                }
+                if !offsets.is_empty() {
+                    let batch = Batch { first, offsets, weights: &weights };
+                    with_simd!(simd => cluster.add(simd, rows, batch, Some(&mut panel)));
+                }
             }
-            own[..count].iter_mut().for_each(|entry| entry.2 = weight(entry.0));
-            with_simd!(simd => add_each(simd, clusters, rows, &own[..count], &mut scratch));
         }
         Ok(())
     })?;
     Ok(())
-}
-
-#[simd]
-fn add_each<S: Simd>(
-    simd: S,
-    clusters: &mut [Cluster],
-    rows: &Rows,
-    entries: &[(usize, usize, f64)],
-    scratch: &mut [f32],
-) {
-    for &(index, position, weight) in entries {
-        if weight > 0.0 {
-            clusters[position].add(simd, rows.row(index), weight, scratch);
-        }
-    }
 }
 
 /// The labels of a chunk's rows. Their bounds spare most rows a second search once centres move.
@@ -253,9 +249,8 @@ struct Pass<'a> {
 impl<'a> Pass<'a> {
     fn new(rows: &'a Rows<'a>, model: &KMeans) -> Self {
         let centers = &model.codebook.centers;
-        let grouping = Grouping::single(centers);
-        let assignment = Assignment::new(rows.len(), grouping);
-        Self { rows, assignment, drift: Drift::none(centers, grouping) }
+        let assignment = Assignment::new(rows.len(), centers.len(), Grouping::All);
+        Self { rows, assignment, drift: Drift::none(centers, Grouping::All) }
     }
 
     fn publish(&mut self, model: &mut KMeans) {
@@ -271,9 +266,12 @@ impl<'a> Pass<'a> {
         let centers = &model.codebook.centers;
         let is_repeat = self.assignment.labels[range.start] != UNASSIGNED;
         let cycles = range.len() * centers.cycles_per_row() / if is_repeat { 8 } else { 1 };
-        let size = range.len().div_ceil(2 * control.threads_for(cycles) - 1);
+        let size = range.len().div_ceil(control.threads_for(cycles));
         control.map(cycles, self.assignment.pieces(range, size), |mut piece| {
-            piece.update(self.rows, centers, &self.drift, control, &mut |_| {})
+            piece.update(
+                Context { rows: self.rows, centers, drift: &self.drift, control },
+                &mut |_| {},
+            )
         })?;
         Ok(())
     }

@@ -1,0 +1,160 @@
+//! A lower bound for each row and small group of centres (Ding et al., 2015).
+//!
+//! A doubtful row first meets the group of its own centre, which makes its upper bound tight, and
+//! then the groups whose bounds still cross that.
+
+use std::ops::Range;
+
+use fearless_simd::{f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::{Context, DOWN, Move, Piece, UNASSIGNED, UP, in_frame};
+use crate::base::Result;
+use crate::base::simd::with_simd;
+use crate::distance::tile::{LANES, lanes_of};
+use crate::distance::{GroupKeys, GroupScreen, RowList, blocks};
+
+pub fn update(
+    piece: &mut Piece,
+    context: Context,
+    screen: &GroupScreen,
+    on_moves: &mut dyn FnMut(&[Move]),
+) -> Result<()> {
+    let (width, stride) = (context.rows.width(), context.drift.of_group.len());
+    // A block's rows stay in the second-level cache while the groups pass by.
+    let size = ((1 << 16) / width).clamp(16, 256).min(piece.labels.len());
+    let mut update = Update {
+        context,
+        screen,
+        stride,
+        doubtful: Vec::new(),
+        list: RowList::new(width, size),
+        keys: GroupKeys::new(stride),
+        needs: vec![Vec::new(); context.drift.grouping.of(context.centers.len() - 1) + 1],
+        moves: Vec::new(),
+    };
+    for block in blocks(0..piece.labels.len(), size) {
+        context.control.check()?;
+        with_simd!(simd => {
+            update.find_doubtful(simd, piece, block);
+            update.screen_needed(simd);
+            update.find_open_groups(simd, piece);
+            update.screen_needed(simd);
+            update.conclude(simd, piece);
+        });
+        on_moves(&update.moves);
+        update.moves.clear();
+    }
+    Ok(())
+}
+
+struct Update<'a> {
+    context: Context<'a>,
+    screen: &'a GroupScreen,
+    /// The lower bounds of one row.
+    stride: usize,
+    /// Offsets of the rows whose bounds no longer prove their label. A row's slot is its place here.
+    doubtful: Vec<usize>,
+    list: RowList,
+    keys: GroupKeys,
+    /// For each group, the slots of the rows that it must be screened for.
+    needs: Vec<Vec<u32>>,
+    moves: Vec<Move>,
+}
+
+impl Update<'_> {
+    /// Loosens the bounds of a block, and lists the rows whose bounds cross.
+    #[simd]
+    fn find_doubtful<S: Simd>(&mut self, simd: S, piece: &mut Piece, block: Range<usize>) {
+        let Context { rows, centers, drift, .. } = self.context;
+        self.doubtful.clear();
+        self.list.clear();
+        for at in block {
+            let lower = &mut piece.lower[at * self.stride..][..self.stride];
+            if piece.labels[at] == UNASSIGNED {
+                lower[self.needs.len()..].fill(f32::INFINITY);
+            } else {
+                piece.upper[at] =
+                    (piece.upper[at] + drift.of_center[piece.labels[at] as usize]) * UP;
+                for (lower, moved) in lower.iter_mut().zip(&drift.of_group) {
+                    *lower = (*lower - moved) * DOWN;
+                }
+                if is_proven(simd, piece.upper[at], lower) {
+                    continue;
+                }
+            }
+            self.needs[self.context.group_of(piece.labels[at])].push(self.doubtful.len() as u32);
+            self.doubtful.push(at);
+            self.list.push(simd, centers.frame(), rows.row(piece.first + at));
+        }
+        self.keys.reset(self.doubtful.len());
+    }
+
+    #[simd]
+    fn find_open_groups<S: Simd>(&mut self, simd: S, piece: &Piece) {
+        for (slot, &at) in self.doubtful.iter().enumerate() {
+            let own = self.context.group_of(piece.labels[at]);
+            let upper = self.screen.upper(simd, &self.list, &self.keys, slot, own);
+            let lower = piece.lower[at * self.stride..][..self.stride].as_chunks().0;
+            for (first, lower) in (0..).step_by(LANES).zip(lower) {
+                let open = !f32x16::load_array_ref(simd, lower).simd_gt(upper);
+                for group in lanes_of(open.to_bitmask()).map(|lane| first + lane) {
+                    if let Some(needs) = self.needs.get_mut(group).filter(|_| group != own) {
+                        needs.push(slot as u32);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn screen_needed<S: Simd>(&mut self, simd: S) {
+        for (group, slots) in
+            self.needs.iter_mut().enumerate().filter(|(_, slots)| !slots.is_empty())
+        {
+            self.screen.screen(simd, group, &self.list, slots, &mut self.keys);
+            slots.clear();
+        }
+    }
+
+    #[simd]
+    fn conclude<S: Simd>(&mut self, simd: S, piece: &mut Piece) {
+        let Context { rows, centers, .. } = self.context;
+        for (slot, &at) in self.doubtful.iter().enumerate() {
+            let (row, lower) =
+                (piece.first + at, &mut piece.lower[at * self.stride..][..self.stride]);
+            let (mut to, mut upper) =
+                self.screen.conclude(simd, &self.list, &self.keys, slot, lower);
+            if !is_proven(simd, upper, lower) {
+                let (nearest, squared) = centers.nearest(rows.row(row));
+                // The bounds leave out the centre that seemed nearest, or the old one if none did.
+                for group in [to, piece.labels[at]].map(|label| self.context.group_of(label)) {
+                    lower[group] = 0.0;
+                }
+                (to, upper) = (nearest, in_frame(squared, centers) * UP);
+            }
+            let from = std::mem::replace(&mut piece.labels[at], to);
+            piece.upper[at] = upper;
+            if from != to {
+                self.moves.push(Move { row, from, to });
+            }
+        }
+    }
+}
+
+impl Context<'_> {
+    /// A row without a label starts from the first group.
+    #[inline(always)]
+    fn group_of(self, label: u32) -> usize {
+        if label == UNASSIGNED { 0 } else { self.drift.grouping.of(label as usize) }
+    }
+}
+
+#[inline(always)]
+fn is_proven<S: Simd>(simd: S, upper: f32, lower: &[f32]) -> bool {
+    let mut is_proven = true;
+    for lower in lower.as_chunks().0 {
+        is_proven &= f32x16::load_array_ref(simd, lower).simd_gt(upper).all_true();
+    }
+    is_proven
+}
