@@ -58,12 +58,14 @@ SAME_START = _like_sklearn(_lloyd, "shoal", "scikit-learn", "intelex") | {"faiss
 SAME_START_WIDE = SAME_START | {"superkmeans": _superkmeans_lloyd}
 
 
-def _default_fit(library, X, k):
-    """One start each, although rustcluster's own default is ten."""
-    return lambda: library.KMeans(k, n_init=1, random_state=0).fit(X).cluster_centers_
+def default_fit(seeds):
+    """One start for each seed, although rustcluster's own default is ten."""
 
+    def contender(library, X, k):
+        models = [library.KMeans(k, n_init=1, random_state=seed) for seed in range(seeds)]
+        return lambda: [model.fit(X).cluster_centers_ for model in models][-1]
 
-DEFAULT_FIT = _like_sklearn(_default_fit, "shoal", "scikit-learn", "intelex", "rustcluster")
+    return _like_sklearn(contender, "shoal", "scikit-learn", "intelex", "rustcluster")
 
 
 def _mini_batch_fit(library, X, k):

@@ -83,7 +83,9 @@ class Estimator(Parameterised):
         model = self._model
         if model is not None and model is self._checked:
             return model.learn_one(row, weight, moment, self.n_jobs)
-        return self._update(row[np.newaxis], _core.Model.learn_one, row, weight, moment, self.n_jobs)
+        return self._update(
+            row[np.newaxis], _core.Model.learn_one, row, weight, moment, self.n_jobs
+        )
 
     def advance(self, now: Moment) -> Self:
         """Move the clock to `now` without data, so that what was learned fades."""
@@ -129,7 +131,9 @@ class Estimator(Parameterised):
             return call(model, rows, weights, times, self.n_jobs)
         return self._update(rows, call, rows, weights, times, self.n_jobs)
 
-    def _update(self, rows: Rows | None, change: Callable[..., _Result], *arguments: object) -> _Result:
+    def _update(
+        self, rows: Rows | None, change: Callable[..., _Result], *arguments: object
+    ) -> _Result:
         """Check the parameters and change the model, making it if there is none."""
         self._check_parameters()
         if (model := self._model) is None:

@@ -102,7 +102,7 @@ impl Frame {
             }
             is_plain &= rows[at].scale == 1.0;
         }
-        if singles[0].is_empty() {
+        if matches!(rows[0].values, Values::F64(_)) {
             return self.walk_wide(simd, doubles, rows, visit);
         } else if !is_plain {
             return self.walk_wide(simd, singles, rows, visit);

@@ -23,3 +23,6 @@ pub use pairwise::{Output, pairwise};
 pub use projected::{RowList, RowPanel};
 pub use rows::{Batch, Row, Rows, blocks};
 pub use screen::{Nearest, Screen};
+
+#[cfg(test)]
+mod tests;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::frame::LARGEST_NORM;
 use super::tile::{self, LANES, Line, Step, tile, with_tile_height};
 use super::{Frame, Row, Rows};
+use crate::base::Values;
 
 /// Sixteen rows side by side, one in each lane.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,9 +33,31 @@ impl RowPanel {
         first: usize,
         offsets: &[u32],
     ) {
+        // Deciding the kind of row once, outside the loops, matters when rows are short.
+        let width = frame.width();
+        let span = |offset: u32| (first + offset as usize) * width;
+        match rows.unscaled_values() {
+            Some(Values::F32(all)) => self.fill(simd, frame, offsets, |offset| {
+                Row::plain(Values::F32(&all[span(offset)..][..width]))
+            }),
+            Some(Values::F64(all)) => self.fill(simd, frame, offsets, |offset| {
+                Row::plain(Values::F64(&all[span(offset)..][..width]))
+            }),
+            None => self.fill(simd, frame, offsets, |offset| rows.row(first + offset as usize)),
+        }
+    }
+
+    #[inline(always)]
+    fn fill<'a, S: Simd>(
+        &mut self,
+        simd: S,
+        frame: &Frame,
+        offsets: &[u32],
+        row: impl Fn(u32) -> Row<'a>,
+    ) {
         let lines = &mut self.lines[..frame.width()];
         for (quartet, offsets) in offsets.chunks(4).enumerate().take(LANES / 4) {
-            let row = |at: usize| rows.row(first + offsets[at.min(offsets.len() - 1)] as usize);
+            let row = |at: usize| row(offsets[at.min(offsets.len() - 1)]);
             let mut sums = [f32x4::splat(simd, 0.0); 4];
             frame.walk(
                 simd,

@@ -25,11 +25,16 @@ pub struct Row<'a> {
 impl<'a> From<&'a [f64]> for Row<'a> {
     #[inline(always)]
     fn from(point: &'a [f64]) -> Self {
-        Self { values: Values::F64(point), scale: 1.0 }
+        Self::plain(Values::F64(point))
     }
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    #[inline(always)]
+    pub(super) fn plain(values: Values<'a>) -> Self {
+        Self { values, scale: 1.0 }
+    }
+
     /// A zero row under the cosine metric: at distance 1 from everything.
     #[inline(always)]
     pub fn has_no_direction(self) -> bool {
@@ -147,6 +152,12 @@ impl<'a> Rows<'a> {
     pub fn row(&self, index: usize) -> Row<'a> {
         let scale = self.scales.as_ref().map_or(1.0, |scales| scales[index]);
         Row { values: self.matrix.row(index), scale }
+    }
+
+    /// All values, if rows are just those.
+    #[inline(always)]
+    pub(super) fn unscaled_values(&self) -> Option<Values<'a>> {
+        self.scales.is_none().then_some(self.matrix.values)
     }
 
     /// Asks the processor to fetch the start of a row that will be read soon.

@@ -7,3 +7,6 @@ mod plus_plus;
 mod seeding;
 
 pub use seeding::Seeding;
+
+#[cfg(test)]
+mod tests;

@@ -13,3 +13,6 @@ pub use events::{Event, EventKind};
 pub use learner::{Chunk, ClusterInfo, Learner, Outcome, Predictor};
 pub use moments::{Group, Moments};
 pub use summary::Summary;
+
+#[cfg(test)]
+mod tests;

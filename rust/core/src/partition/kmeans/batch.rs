@@ -14,8 +14,6 @@ use crate::distance::{Centers, Rows, exact};
 use crate::partition::lloyd::{Lloyd, Solution, variance};
 use crate::stream::Clock;
 
-/// Most misplaced centres show after this many iterations, and converging around them is wasted.
-const EARLY_LOOK: usize = 12;
 const MOST_REPAIRS: usize = 4;
 /// Failed gambles in a row that end a repair.
 const PATIENCE: usize = 8;
@@ -78,9 +76,12 @@ impl KMeans {
             let clusters = wholes.map(|(place, whole)| Cluster::of_parts(place, [whole])).collect();
             return Ok(Fit { steps: solution.iterations as u64, solution, clusters });
         }
+        // Misplaced centres show early, and converging around them is wasted. But a look costs a
+        // summary of all rows, which is worth many iterations when centres are few.
+        let early_look = 10 + 500 / start.len();
         let (mut spent, mut repairs) = (0, 0);
         loop {
-            let limit = if spent == 0 { EARLY_LOOK } else { max_iterations };
+            let limit = if spent == 0 { early_look } else { max_iterations };
             let lloyd = self.lloyd(limit.min(max_iterations - spent));
             let mut solution = lloyd.run(rows, start, control)?;
             spent += solution.iterations;

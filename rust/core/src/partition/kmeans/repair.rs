@@ -243,11 +243,7 @@ impl<'a> Repair<'a> {
     fn iterate(&self, pool: &Pool, means: Points, iterations: usize) -> Result<Solution> {
         let start = self.metric.centers_of(means.width(), means.iter());
         let rows = Rows::of_points(pool.parts.means(), Some(pool.parts.weights()));
-        let lloyd = Lloyd {
-            metric: self.metric,
-            max_iterations: iterations,
-            tolerance: 0.0,
-        };
+        let lloyd = Lloyd { metric: self.metric, max_iterations: iterations, tolerance: 0.0 };
         lloyd.run(&rows, start, self.control)
     }
 

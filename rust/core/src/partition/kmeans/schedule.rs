@@ -66,8 +66,7 @@ impl Schedule {
         match verdict {
             Verdict::Moved => self.wait /= 4,
             Verdict::Failed => {
-                self.wait =
-                    (2 * self.wait).clamp(FIRST_WAIT, FIRST_WAIT << 6);
+                self.wait = (2 * self.wait).clamp(FIRST_WAIT, FIRST_WAIT << 6);
                 self.gamble_at = self.seen + self.wait;
             }
             Verdict::Unpromising => {}

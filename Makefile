@@ -1,0 +1,63 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+# Cargo and maturin must agree on the interpreter, or each rebuilds what the other built.
+export VIRTUAL_ENV := $(abspath $(VENV))
+export PYO3_PYTHON := $(abspath $(BIN)/python)
+
+.PHONY: demo test lint test-rust test-python test-wheel develop release wheel bench quality
+
+demo: release
+	$(BIN)/python examples/drifting_stream.py
+
+test: lint test-rust test-python
+
+lint: $(VENV)/test
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+test-rust:
+	for level in baseline avx2 avx512; do \
+		SHOAL_SIMD=$$level cargo test --locked --quiet -p shoal-core || exit; \
+	done
+
+test-python: develop $(VENV)/test
+	$(BIN)/python -m mypy.stubtest shoal._core
+	$(BIN)/pytest --quiet
+
+# Installs the wheel alone, outside the checkout, and streams real data through it.
+test-wheel: wheel
+	place=$$(mktemp -d) && trap 'rm -rf "$$place"' EXIT && \
+	$(PYTHON) -m venv "$$place/venv" && \
+	"$$place/venv/bin/pip" install --quiet dist/*.whl scikit-learn pillow && \
+	cp examples/real_streams.py "$$place" && cd "$$place" && \
+	venv/bin/python real_streams.py $(abspath $(ROWS))
+
+# The quick build, with assertions.
+develop: $(VENV)/build
+	$(BIN)/maturin develop --locked --profile dev
+
+release: $(VENV)/build
+	$(BIN)/maturin develop --locked --release
+
+wheel: $(VENV)/build
+	rm -rf dist
+	$(BIN)/maturin build --locked --release --out dist
+
+bench: release $(VENV)/bench
+	$(BIN)/python benches/run.py $(ARGS)
+
+quality: release $(VENV)/bench
+	$(BIN)/python benches/quality.py $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+
+# One marker file for each dependency group.
+$(VENV)/build $(VENV)/test $(VENV)/bench: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --group $(@F)
+	touch $@

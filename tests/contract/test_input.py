@@ -1,0 +1,145 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def unaligned(X):
+    return np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape)
+
+
+LAYOUTS = {
+    "list": np.ndarray.tolist,
+    "fortran": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "reversed": lambda X: X[::-1].copy()[::-1],
+    "big-endian": lambda X: X.astype(">f8"),
+    "float32": lambda X: X.astype(np.float32),
+    "objects": lambda X: X.astype(object),
+    "frame": pd.DataFrame,
+    "read-only": read_only,
+    "unaligned": unaligned,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_any_layout_gives_the_same_result_and_is_not_changed(make, X, table, layout):
+    given, expected = layout(X), make().fit(X).partial_fit(X)
+    model = make().fit(given).partial_fit(given)
+    assert_allclose(table(model), table(expected), atol=1e-9)
+    assert_array_equal(model.predict(given), expected.predict(X))
+    assert_array_equal(np.asarray(given, dtype=float), X)
+
+
+def test_chunks_may_alternate_their_type(make, X):
+    whole = np.round(X)
+    model = make().fit(whole.astype(np.float32))
+    labels = model.labels_
+    for dtype in np.float64, np.int16, np.float32, np.float16:
+        assert_array_equal(model.predict(whole.astype(dtype)), labels)
+        assert_array_equal(model.partial_fit(whole.astype(dtype)).labels_, labels)
+
+
+def test_the_caller_may_reuse_its_buffers(make, X, saved):
+    model, expected = make(), make()
+    rows, weights = np.empty((2, 3)), np.empty(2)
+    for chunk in X.reshape(-1, 2, 3):
+        rows[:], weights[:] = chunk, 2
+        model.partial_fit(rows, sample_weight=weights)
+        rows[:], weights[:] = np.nan, np.nan
+        assert_array_equal(model.labels_, expected.partial_fit(chunk, sample_weight=[2, 2]).labels_)
+    assert saved(model) == saved(expected)
+
+
+def spoil(X, value):
+    X = X.astype(type(value))
+    X[-1, -1] = value
+    return X
+
+
+BAD_ROWS = {
+    "nan": (lambda X: spoil(X, np.nan), "row 599 .* NaN"),
+    "nan32": (lambda X: spoil(X, np.float32("nan")), "row 599 .* NaN"),
+    "late nan": (lambda X: spoil(np.tile(X, (100, 1)), np.nan), "row 59999 .* NaN"),
+    "infinity": (lambda X: spoil(X, -np.inf), "row 599 .* infinity"),
+    "huge": (lambda X: spoil(X, 1e200), "row 599 .* range"),
+    "masked": (lambda X: np.ma.masked_invalid(spoil(X, np.nan)), "row 599 .* masked"),
+    "1-d": (lambda X: X[0], "2-d"),
+    "3-d": (lambda X: X[np.newaxis], "2-d"),
+    "text": (lambda X: X.astype(str), "real numbers"),
+    "complex": (lambda X: X + 1j, "Complex"),
+}
+
+
+@pytest.mark.parametrize(("bad", "cause"), BAD_ROWS.values(), ids=BAD_ROWS)
+def test_bad_rows_are_refused_and_the_model_loses_nothing(make, X, saved, bad, cause):
+    for model in make(), make(half_life=100).partial_fit(X):
+        before = saved(model)
+        reads = [model.predict, model.score_samples] if hasattr(model, "labels_") else []
+        for call in model.fit, model.partial_fit, *reads:
+            with pytest.raises(ValueError, match=cause):
+                call(bad(X))
+        assert saved(model) == before
+
+
+def test_other_bad_arguments_are_refused_too(make, X, saved):
+    model = make().partial_fit(X)
+    before = saved(model)
+    for call in model.partial_fit, model.predict, model.score_samples:
+        with pytest.raises(ValueError, match=r"2 features.* expecting 3"):
+            call(X[:, :2])
+        with pytest.raises(TypeError, match="sparse"):
+            call(scipy.sparse.csr_array(X))
+    for call in model.learn_one, model.predict_one, model.score_one:
+        for row, cause in ([1, 2], "features"), ([1, 2, np.nan], "NaN"), (X, "1-d"), ([], "1-d"):
+            with pytest.raises(ValueError, match=cause):
+                call(row)
+    for weight in -1, np.nan, np.inf:
+        with pytest.raises(ValueError, match="sample_weight of row 1"):
+            model.partial_fit(X[:2], sample_weight=[1, weight])
+        with pytest.raises(ValueError, match="weight"):
+            model.learn_one(X[0], weight=weight)
+    with pytest.raises(ValueError, match="sample_weight"):
+        model.partial_fit(X, sample_weight=[1, 2])
+    assert saved(model) == before
+
+
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_results_hold_far_from_the_origin(make, X, call, dtype):
+    near, far = (getattr(make(), call)((X + shift).astype(dtype)) for shift in (0, 1e6))
+    assert_array_equal(far.labels_, near.labels_)
+    for moved, cluster in zip(far.clusters_, near.clusters_, strict=True):
+        assert_allclose(moved.center - 1e6, cluster.center, atol=1e-7)
+        assert moved.spread == pytest.approx(cluster.spread, rel=1e-7)
+
+
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+def test_extreme_scales_work_or_name_the_range(make, X, call):
+    labels = getattr(make(), call)(X).labels_
+    for rows in X * 2.0**300, X * 2.0**-300, X.astype("f") * 2**122, X.astype("f") * 2**-140:
+        assert_array_equal(getattr(make(), call)(rows).labels_, labels)
+    for scale in 1e200, 1e-200:
+        with pytest.raises(ValueError, match="range"):
+            getattr(make(), call)(X * scale)
+
+
+def test_a_zero_row_has_no_direction(make, X, table):
+    model = make(metric="cosine").fit(X)
+    before = table(model)
+    assert model.score_one([0, 0, 0]) == -1
+    assert_array_equal(table(model.partial_fit(np.zeros((40, 3)))), before)
+    assert_allclose(table(make(metric="cosine").fit(np.vstack([0 * X, X]))), before, atol=1e-9)
+
+
+def test_cosine_ignores_length(make, X, table):
+    lengths = 10 ** np.random.default_rng(0).uniform(-200, 90, size=(len(X), 1))
+    plain, scaled = (make(metric="cosine").fit(rows) for rows in (X, X * lengths))
+    assert_allclose(table(scaled), table(plain), atol=1e-9)

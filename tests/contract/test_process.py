@@ -1,0 +1,132 @@
+import os
+import pickle
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+needs_posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and timers")
+
+
+def noise(rows, width):
+    return np.random.default_rng(0).random((rows, width), dtype=np.float32)
+
+
+@pytest.mark.parametrize("width", [2, 20])
+def test_the_number_of_threads_changes_no_bit(make, saved, width):
+    rows, files = noise(30_000, width), set()
+    for n_jobs in 1, 2, 5:
+        model = make(n_clusters=20, half_life=9000, n_jobs=n_jobs)
+        model.fit(rows).fit_stream(rows + 0.5, chunk_size=7000)
+        files.add(saved(model.set_params(n_jobs=None)) + model.score_samples(rows).tobytes())
+    assert len(files) == 1
+
+
+@pytest.mark.parametrize("size", [1, 3000])
+def test_readers_see_whole_versions_while_a_thread_learns(make, size):
+    chunks = [noise(size, 4) + step / 10 for step in range(60)]
+    probe = noise(50, 4) * 6
+    twin, model = (make().fit(probe) for _ in range(2))
+    versions = {twin.score_samples(probe).tobytes()}
+    versions |= {twin.score_samples(probe).tobytes() for _ in twin.stream(chunks)}
+    done = threading.Event()
+
+    def read():
+        seen = set()
+        while not (seen and done.is_set()):
+            seen.add(model.score_samples(probe).tobytes())
+            assert len(model.labels_) in (size, len(probe))
+            assert model.predict_one(probe[0]) >= 0
+        return seen
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(4) as pool:
+        readers = [pool.submit(read) for _ in range(4)]
+        try:
+            model.fit_stream(chunks)
+        finally:
+            done.set()
+            sys.setswitchinterval(interval)
+    assert set().union(*(reader.result() for reader in readers)) <= versions
+    assert_array_equal(model.score_samples(probe), twin.score_samples(probe))
+
+
+def test_writers_take_turns_and_lose_no_row(make):
+    model, rows = make(), noise(4000, 4)
+
+    def write(_):
+        for _ in range(10):
+            model.partial_fit(rows).learn_one(rows[0])
+            pickle.dumps(model)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(4)))
+    assert sum(cluster.weight for cluster in model.clusters_) == model.n_seen_ == 40 * 4001
+
+
+@pytest.fixture
+def during():
+    """Runs a long call with a signal handler firing inside it."""
+
+    def during(call, handler):
+        previous = signal.signal(signal.SIGVTALRM, lambda *_: handler())
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.03)
+        try:
+            call()
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, previous)
+
+    return during
+
+
+@needs_posix
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, call):
+    rows = noise(600_000, 16)
+    model = make(n_clusters=500).partial_fit(rows[:1000])
+    before, answers = saved(model), []
+
+    def interrupt():
+        # This also shows that a reader does not wait for the chunk.
+        answers.append(model.predict(rows[:1000]))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        during(lambda: getattr(model, call)(rows), interrupt)
+    assert saved(model) == before
+    assert_array_equal(answers[0], model.labels_)
+
+
+@needs_posix
+def test_a_signal_handler_that_would_deadlock_is_refused(make, during):
+    rows = noise(600_000, 16)
+    model = make(n_clusters=500).partial_fit(rows[:1000])
+    with pytest.raises(RuntimeError, match="signal handler"):
+        during(lambda: model.partial_fit(rows), lambda: model.learn_one(rows[0]))
+
+
+@needs_posix
+def test_a_forked_child_fits_on_threads_too(cls, run_python):
+    code = f"""
+        import os, pickle, signal, numpy as np, shoal
+        rows = np.random.default_rng(0).random((50_000, 8))
+        fit = lambda: pickle.dumps(shoal.{cls.__name__}(random_state=0, n_jobs=3).fit(rows))
+        first = fit()
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(int(fit() != first))
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_python(code) == "0"
+
+
+def test_state_does_not_grow_with_the_stream(make, saved):
+    model, rows = make(half_life=5000), noise(5000, 4)
+    early = len(saved(model.fit_stream(rows + step for step in range(4))))
+    assert len(saved(model.fit_stream(rows + step for step in range(60)))) < 1.5 * early

@@ -1,0 +1,33 @@
+"""The examples in the README, the docs and the docstrings run."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+import shoal
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
+ESTIMATORS = [name for name in shoal.__all__ if hasattr(getattr(shoal, name), "partial_fit")]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for example in EXAMPLE.findall(page.read_text()):
+        exec(compile(example, page.name, "exec"), namespace)
+
+
+@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"Estimator"}))
+def test_docstring(name):
+    example = doctest.DocTestParser().get_doctest(
+        getattr(shoal, name).__doc__, vars(shoal), name, None, 0
+    )
+    result = doctest.DocTestRunner().run(example)
+    assert result.attempted > 0
+    assert result.failed == 0
