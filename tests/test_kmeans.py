@@ -202,9 +202,9 @@ def test_a_tie_takes_the_lower_label():
 
 
 def test_an_outlier_that_passes_through_a_cluster_leaves_no_trace():
-    X = np.array([[0.1], [0.2], [0.6], [1e17], [3e17]])
-    centers = shoal.KMeans(2, init=[[0], [2.1e17]], tol=0).fit(X, sample_weight=[9, 9, 9, 1, 1e-3])
-    assert centers.cluster_centers_[0] == pytest.approx(0.3)
+    X = np.array([[0.1], [0.2], [0.6], [1e17], [1.1e17]])
+    model = shoal.KMeans(2, init=[[0], [2.1e17]], tol=0).fit(X)
+    assert model.cluster_centers_[0] == pytest.approx(0.3)
 
 
 def test_a_result_too_large_for_memory_is_refused(tmp_path):

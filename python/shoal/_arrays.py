@@ -55,7 +55,7 @@ def as_column(values: NDArray[Any], count: int, name: str) -> Column:
         return np.full(count, values, dtype=np.float64)
     if values.shape != (count,):
         raise ValueError(f"{name} has shape {values.shape}, but there are {count} rows")
-    return np.require(values, np.float64, "CA")
+    return np.require(values, np.float64, ["C", "A"])
 
 
 def as_floats(values: Any, name: str) -> Rows:

@@ -140,8 +140,9 @@ class Estimator(Parameterised):
             new = self._new_model(self._identity(), rows)
             result = change(new, *arguments)
             # If another thread made one meanwhile, that one must get the change.
-            if not new.seen() or (model := vars(self).setdefault("_model", new)) is new:
+            if not new.seen() or vars(self).setdefault("_model", new) is new:
                 return result
+            return self._update(rows, change, *arguments)
         if name := self._differing(model.fixed_parameters()):
             raise ValueError(
                 f"{name} cannot change during a stream; restore it, or start again with fit"

@@ -24,7 +24,8 @@ def not_fitted(estimator: str) -> NotFittedError:
 def compatible(ours: _Class) -> _Class:
     """`ours`, or a subclass that code written for scikit-learn catches too."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
-    return ours if theirs is None else cast(_Class, _subclass_of_both(ours, theirs))
+    base: type = ours
+    return ours if theirs is None else cast(_Class, _subclass_of_both(base, theirs))
 
 
 @functools.cache

@@ -43,8 +43,13 @@ class Parameterised:
         return f"{type(self).__name__}({', '.join(changed)})"
 
 
-@functools.cache
 def defaults_of(cls: type) -> dict[str, Any]:
+    """The parameters of a class, with their defaults."""
+    return _read_signature(cls)
+
+
+@functools.cache
+def _read_signature(cls: type) -> dict[str, Any]:
     parameters = inspect.signature(cls).parameters.values()
     return {
         parameter.name: parameter.default

@@ -1,4 +1,4 @@
-"""The contract of every estimator. A class that `shoal` exports is held to it without being listed."""
+"""The contract of every estimator. Each class that `shoal` exports is held to it, unlisted."""
 
 import inspect
 

@@ -61,10 +61,6 @@ impl Centers {
         &self.points
     }
 
-    pub fn into_points(self) -> Points {
-        self.points
-    }
-
     pub fn screen(&self) -> &Screen {
         &self.screen
     }
@@ -78,10 +74,15 @@ impl Centers {
         (self.len() + 8) * (self.points.width() + 6) / LANES + 8
     }
 
-    pub fn set(&mut self, index: usize, to: Row) {
-        to.copy_to(&mut self.points[index]);
-        self.moves_since_framing += 1;
-        self.rescreen(index);
+    /// Moves a centre, and returns the squared length of the move.
+    pub fn set(&mut self, index: usize, to: Row) -> f64 {
+        let squared = exact::between(to, &self.points[index]);
+        if squared > 0.0 {
+            to.copy_to(&mut self.points[index]);
+            self.moves_since_framing += 1;
+            self.rescreen(index);
+        }
+        squared
     }
 
     pub fn push(&mut self, row: Row) {

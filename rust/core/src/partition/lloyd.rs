@@ -58,12 +58,12 @@ impl Lloyd {
             let least_shift = *least_shift
                 .get_or_insert_with(|| self.tolerance * variance(rows.width(), totals.iter()));
 
-            let before = centers.points().clone();
             let has_relocated =
-                shards.relocate_empty(rows, &before, self.metric, &mut totals, control)?;
-            self.move_centers(&mut centers, &totals, has_relocated);
+                shards.relocate_empty(rows, centers.points(), self.metric, &mut totals, control)?;
+            let moves = self.move_centers(&mut centers, &totals, has_relocated);
+            shift = moves.iter().sum();
             drift = Drift::none(&centers, grouping);
-            shift = drift.add(before.iter().enumerate(), &centers);
+            (0..).zip(moves).for_each(|(center, squared)| drift.add(center, squared, &centers));
             if grouping == Grouping::All && rows.len() >= 64 * centers.len() && shift > 0.0 {
                 drift.localise(&centers, totals.iter().map(Group::variance));
             }
@@ -83,19 +83,22 @@ impl Lloyd {
         })
     }
 
-    fn move_centers(&self, centers: &mut Centers, totals: &Moments, has_relocated: bool) {
-        for (index, total) in totals.iter().enumerate() {
-            let parked;
-            let mean = if total.weight > 0.0 {
-                total.mean
-            } else {
-                parked = parking_place(totals, index, has_relocated);
-                &parked
-            };
-            if let Some(center) = self.metric.center_of(mean) {
-                centers.set(index, center);
-            }
-        }
+    /// Returns the squared length of each centre's move.
+    fn move_centers(
+        &self,
+        centers: &mut Centers,
+        totals: &Moments,
+        has_relocated: bool,
+    ) -> Vec<f64> {
+        let mut move_to = |label, mean: &[f64]| {
+            self.metric.center_of(mean).map_or(0.0, |center| centers.set(label, center))
+        };
+        let clusters = totals.iter().enumerate();
+        let moves = clusters.map(|(label, total)| match total.weight > 0.0 {
+            true => move_to(label, total.mean),
+            false => move_to(label, &parking_place(totals, label, has_relocated)),
+        });
+        moves.collect()
     }
 }
 

@@ -198,9 +198,13 @@ impl Moments {
                 self.absorb(place[leader], Group { weight, mean: &mean, scatter });
             }
         }
-        self.weights.truncate(kept);
-        self.means.truncate(kept);
-        self.scatters.truncate(kept);
+        self.truncate(kept);
+    }
+
+    pub fn truncate(&mut self, count: usize) {
+        self.weights.truncate(count);
+        self.means.truncate(count);
+        self.scatters.truncate(count);
     }
 
     /// Multiplies every weight by `factor`. A weight about to underflow becomes 0.

@@ -117,6 +117,12 @@ impl Summary {
         }
     }
 
+    pub fn clear(&mut self) {
+        self.parts.truncate(0);
+        self.start_afresh();
+        self.debt = 0.0;
+    }
+
     pub fn fade(&mut self, factor: f64) {
         self.parts.fade(factor);
         let living = self.parts.iter().filter(|part| part.weight > 0.0);

@@ -2,7 +2,7 @@
 
 use super::{Grouping, UP, in_frame};
 use crate::base::simd::with_simd;
-use crate::distance::{Centers, GroupScreen, exact};
+use crate::distance::{Centers, GroupScreen};
 
 /// How far centres have moved since the bounds were last brought up to date.
 pub struct Drift {
@@ -31,22 +31,12 @@ impl Drift {
         }
     }
 
-    /// Adds the moves of some centres from where they were `before`. Returns the sum of squares.
-    pub fn add<'a>(
-        &mut self,
-        before: impl Iterator<Item = (usize, &'a [f64])>,
-        centers: &Centers,
-    ) -> f64 {
-        let mut total = 0.0;
-        for (center, from) in before {
-            let squared = exact::between(from, &centers.points()[center]);
-            total += squared;
-            let moved = (self.of_center[center] + in_frame(squared, centers)) * UP * UP;
-            self.of_center[center] = moved;
-            let group = &mut self.of_group[self.grouping.of(center)];
-            *group = group.max(moved);
-        }
-        total
+    /// Adds a move of one centre, given its squared length.
+    pub fn add(&mut self, center: usize, squared: f64, centers: &Centers) {
+        let moved = (self.of_center[center] + in_frame(squared, centers)) * UP * UP;
+        self.of_center[center] = moved;
+        let group = &mut self.of_group[self.grouping.of(center)];
+        *group = group.max(moved);
     }
 
     /// Lets rows overlook the moves of centres far from their own (Ryšavý and Hamerly, 2016).

@@ -120,7 +120,7 @@ pub struct Context<'a> {
 }
 
 impl Piece<'_> {
-    /// Brings labels and bounds up to date. Either all rows have a label, or none. `on_moves` sees
+    /// Brings labels and bounds up to date. Rows without a label must come first. `on_moves` sees
     /// the changes a block at a time, while those rows are still in cache.
     pub fn update(&mut self, context: Context, on_moves: &mut dyn FnMut(&[Move])) -> Result<()> {
         match &context.drift.groups {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::cluster::Cluster;
-use super::repair::Repair;
+use super::repair::{Bar, Repair};
 use super::steps::add_rows;
 use super::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
 use crate::base::{Control, Masses, Points, Random, Result};
@@ -15,8 +15,6 @@ use crate::partition::lloyd::{Lloyd, Solution, variance};
 use crate::stream::Clock;
 
 const MOST_REPAIRS: usize = 4;
-/// Failed gambles in a row that end a repair.
-const PATIENCE: usize = 8;
 
 struct Fit {
     solution: Solution,
@@ -72,8 +70,12 @@ impl KMeans {
         let Settings { max_iterations, metric, .. } = self.settings;
         if matches!(self.settings.init, Init::Given(_)) {
             let solution = self.lloyd(max_iterations).run(rows, start, control)?;
-            let wholes = solution.centers.points().iter().zip(solution.totals.iter());
-            let clusters = wholes.map(|(place, whole)| Cluster::of_parts(place, [whole])).collect();
+            let mut clusters: Vec<_> =
+                solution.centers.points().iter().map(Cluster::empty_at).collect();
+            clusters
+                .iter_mut()
+                .zip(solution.totals.iter())
+                .for_each(|(cluster, all)| cluster.insert(all));
             return Ok(Fit { steps: solution.iterations as u64, solution, clusters });
         }
         // Misplaced centres show early, and converging around them is wasted. But a look costs a
@@ -88,8 +90,8 @@ impl KMeans {
             solution.iterations = spent;
             let mut clusters = summarise(rows, &solution, control)?;
             let may_go_on = spent < max_iterations && repairs < MOST_REPAIRS;
-            let has_moved =
-                may_go_on && Repair::new(&mut clusters, metric, control).review_all(PATIENCE)?;
+            let has_moved = may_go_on
+                && Repair::new(&mut clusters, metric, Bar::LOWEST, control).review_all()?;
             if !has_moved && (solution.has_converged || !may_go_on) {
                 return Ok(Fit { solution, clusters, steps: spent as u64 });
             }
@@ -173,7 +175,6 @@ fn summarise(rows: &Rows, solution: &Solution, control: &Control) -> Result<Vec<
     let centers: &Centers = &solution.centers;
     let mut clusters: Vec<_> = centers.points().iter().map(Cluster::empty_at).collect();
     add_rows(&mut clusters, rows, 0, &solution.labels, |row| rows.weight(row), control)?;
-    clusters.iter_mut().for_each(Cluster::drop_anchor);
     Ok(clusters)
 }
 

@@ -4,7 +4,7 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
-use crate::distance::{Batch, RowPanel, Rows};
+use crate::distance::{Batch, RowPanel, Rows, exact};
 use crate::stream::{Group, Moments, Summary};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,7 +12,7 @@ pub struct Cluster {
     /// One group: all rows of the cluster. Without weight, its mean still marks the centre's place.
     total: Moments,
     summary: Summary,
-    /// The mean at the last review. When the cluster splits, the side nearer to it keeps the label.
+    /// Where the cluster has long been. When it splits, the side nearer to it keeps the label.
     pub anchor: Vec<f64>,
     /// How much more scatter may arise between parts before a split could pay.
     pub headroom: f64,
@@ -36,12 +36,20 @@ impl Cluster {
         }
     }
 
-    /// A cluster of these parts, or an empty one at `place` if they have no weight.
-    pub fn of_parts<'a>(place: &[f64], parts: impl IntoIterator<Item = Group<'a>>) -> Self {
-        let mut cluster = Self::empty_at(place);
-        parts.into_iter().for_each(|part| cluster.insert(part));
-        cluster.drop_anchor();
-        cluster
+    /// Hands the cluster new parts, and makes it due for review. Unless it `is_continued` by them,
+    /// it forgets where it has been.
+    pub fn replace_parts<'a>(
+        &mut self,
+        parts: impl IntoIterator<Item = Group<'a>>,
+        is_continued: bool,
+    ) {
+        self.total.clear(0);
+        self.summary.clear();
+        parts.into_iter().for_each(|part| self.insert(part));
+        (self.headroom, self.removal_cost, self.has_changed) = (-f64::MIN_POSITIVE, 0.0, true);
+        if !is_continued {
+            self.anchor.copy_from_slice(self.total.get(0).mean);
+        }
     }
 
     pub fn is_sound(&self, width: usize) -> bool {
@@ -67,8 +75,15 @@ impl Cluster {
         self.headroom < 0.0
     }
 
-    pub fn drop_anchor(&mut self) {
-        self.anchor.copy_from_slice(self.total.get(0).mean);
+    /// Moves the anchor to the nearest part that still counts. It thus keeps up with a drift, but
+    /// is not dragged off by a new group of rows as the mean is.
+    pub fn follow_anchor(&mut self) {
+        let least_weight = self.total().weight / 64.0;
+        let parts = self.summary.parts().iter().filter(|part| part.weight >= least_weight);
+        let distances = parts.map(|part| (exact::between(part.mean, &self.anchor), part.mean));
+        if let Some((_, mean)) = distances.min_by(|a, b| a.0.total_cmp(&b.0)) {
+            self.anchor.copy_from_slice(mean);
+        }
     }
 
     /// Adds a batch of rows. `panel` is as for [`Summary::add`].

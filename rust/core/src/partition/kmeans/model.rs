@@ -6,17 +6,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::Cluster;
-use super::repair::{Repair, Verdict};
+use super::repair::Repair;
 use super::schedule::Schedule;
 use super::{Codebook, Init, Method, Settings};
 use crate::base::{Control, Error, Matrix, Points, Random, Result, ensure_memory, require};
 use crate::distance::{Centers, Metric, Rows};
+use crate::partition::bounds::Drift;
 use crate::stream::{
     Chunk, Clock, Event, EventKind, Lapse, Learner, Outcome, Predictor, Summary, Time,
 };
-
-/// Failed gambles in a row that end an overhaul's search.
-const PATIENCE: usize = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KMeans {
@@ -146,17 +144,15 @@ impl KMeans {
 
     /// Reviews a cluster that is due. Returns whether a centre moved.
     pub(super) fn review(&mut self, label: usize, control: &Control) -> Result<bool> {
-        let may_gamble = self.schedule.may_gamble();
-        let verdict = self.repair(control, |repair| repair.review(label, may_gamble))?;
-        self.schedule.learn_from(verdict);
-        Ok(verdict == Verdict::Moved)
+        self.repair(control, |repair| repair.review(label))
     }
 
     /// Reclusters all summaries.
     pub(super) fn overhaul(&mut self, control: &Control) -> Result<()> {
+        self.schedule.bar = self.schedule.bar.times(0.5);
         self.repair(control, |repair| {
             repair.polish()?;
-            if repair.review_all(PATIENCE)? { repair.polish() } else { Ok(()) }
+            if repair.review_all()? { repair.polish() } else { Ok(()) }
         })?;
         self.schedule.plan_overhaul(self.clock.horizon(), self.settings.clusters);
         Ok(())
@@ -167,8 +163,10 @@ impl KMeans {
         control: &Control,
         work: impl FnOnce(&mut Repair) -> Result<T>,
     ) -> Result<T> {
-        let mut repair = Repair::new(&mut self.clusters, self.settings.metric, control);
+        let mut repair =
+            Repair::new(&mut self.clusters, self.settings.metric, self.schedule.bar, control);
         let result = work(&mut repair)?;
+        self.schedule.bar = repair.bar;
         for change in repair.changes {
             let event = self.event(change.kind, change.cluster, change.weight, &change.mean);
             let others = change.absorbed.into_iter().map(|label| label as u32).collect();
@@ -196,12 +194,15 @@ impl KMeans {
         Event { kind, cluster: label as u32, others: Vec::new(), time, weight, center }
     }
 
-    /// Moves the centres of all clusters that have changed.
-    pub(super) fn publish(&mut self) {
+    /// Moves the centres of all clusters that have changed, and notes the moves in `drift`.
+    pub(super) fn publish(&mut self, mut drift: Option<&mut Drift>) {
         let codebook = Arc::make_mut(&mut self.codebook);
         for (label, cluster) in self.clusters.iter_mut().enumerate() {
             if cluster.has_changed {
-                codebook.follow(label, cluster);
+                let squared = codebook.follow(label, cluster);
+                if let Some(drift) = &mut drift {
+                    drift.add(label, squared, &codebook.centers);
+                }
             }
         }
     }
@@ -320,7 +321,7 @@ impl Learner for KMeans {
             if self.settings.relocates {
                 self.overhaul(control)?;
             }
-            self.publish();
+            self.publish(None);
             self.codebook_mut().is_float32 &= other.codebook.is_float32;
         }
         Ok(self.finish())

@@ -6,15 +6,14 @@
 //! it beats the same iteration without the move. So the cost never rises, and a trial takes the
 //! same time however many clusters there are. The move is that of Fritzke's LBG-U (1997).
 
+use serde::{Deserialize, Serialize};
+
 use super::cluster::Cluster;
 use crate::base::{Control, Points, Result};
 use crate::distance::{Metric, Rows, exact};
 use crate::partition::lloyd::{Lloyd, Solution};
 use crate::stream::{EventKind, Moments};
 
-/// A merge's cost is an upper bound, since neighbours then shift to share it. So a move is worth a
-/// gamble from this ratio of gain to cost, and is certain to pay from 1.
-const HOPEFUL: f64 = 0.35;
 /// The clusters around each end of a move that take part in its trial.
 const NEIGHBOURS: usize = 6;
 const TRIAL_ITERATIONS: usize = 5;
@@ -32,18 +31,33 @@ pub struct Change {
     pub mean: Vec<f64>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
-    Moved,
-    /// A move was tried and did not pay.
-    Failed,
-    Unpromising,
+/// The least ratio of gain to cost at which a move is tried.
+///
+/// From 1 a move is certain to pay. Below that it often does too, since neighbours shift to share
+/// a merge, but how far below depends on the data. So failures raise the bar and successes lower it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Bar(f64);
+
+impl Default for Bar {
+    fn default() -> Self {
+        Self::LOWEST
+    }
+}
+
+impl Bar {
+    /// The ratio between evenly spaced centres in one or two dimensions.
+    pub const LOWEST: Self = Self(0.1);
+
+    pub fn times(self, factor: f64) -> Self {
+        Self((self.0 * factor).clamp(Self::LOWEST.0, 1.0))
+    }
 }
 
 pub struct Repair<'a> {
     pub clusters: &'a mut [Cluster],
     pub metric: Metric,
     pub control: &'a Control<'a>,
+    pub bar: Bar,
     pub changes: Vec<Change>,
 }
 
@@ -73,8 +87,13 @@ struct Removal {
 }
 
 impl<'a> Repair<'a> {
-    pub fn new(clusters: &'a mut [Cluster], metric: Metric, control: &'a Control<'a>) -> Self {
-        Self { clusters, metric, control, changes: Vec::new() }
+    pub fn new(
+        clusters: &'a mut [Cluster],
+        metric: Metric,
+        bar: Bar,
+        control: &'a Control<'a>,
+    ) -> Self {
+        Self { clusters, metric, control, bar, changes: Vec::new() }
     }
 
     /// Lets all parts find their nearest centre again.
@@ -89,22 +108,17 @@ impl<'a> Repair<'a> {
         Ok(())
     }
 
-    /// Reviews every cluster, the most divisible first, until none moves. Stops gambling after
-    /// `patience` failures in a row. Returns whether any centre moved.
-    pub fn review_all(&mut self, patience: usize) -> Result<bool> {
+    /// Reviews every cluster, the most divisible first, until none moves. Returns whether any did.
+    pub fn review_all(&mut self) -> Result<bool> {
         const MOST_ROUNDS: usize = 8;
         self.clusters.iter_mut().for_each(|cluster| cluster.removal_cost = 0.0);
         let mut order = Vec::from_iter(0..self.clusters.len());
         for round in 0..MOST_ROUNDS {
             let key = |label: usize| self.clusters[label].resolved_scatter();
             order.sort_by(|&a, &b| key(b).total_cmp(&key(a)));
-            let (mut failures, mut has_moved) = (0, false);
+            let mut has_moved = false;
             for &label in &order {
-                match self.review(label, failures < patience)? {
-                    Verdict::Moved => (failures, has_moved) = (0, true),
-                    Verdict::Failed => failures += 1,
-                    Verdict::Unpromising => {}
-                }
+                has_moved |= self.review(label)?;
             }
             if !has_moved {
                 return Ok(round > 0);
@@ -114,27 +128,26 @@ impl<'a> Repair<'a> {
     }
 
     /// Brings another centre to this cluster if that pays, and otherwise sets its next review.
-    pub fn review(&mut self, label: usize, may_gamble: bool) -> Result<Verdict> {
+    /// Returns whether anything changed.
+    pub fn review(&mut self, label: usize) -> Result<bool> {
         self.control.check()?;
-        let odds = if may_gamble { HOPEFUL } else { 1.0 };
+        self.clusters[label].follow_anchor();
         let mut gain = self.clusters[label].resolved_scatter().max(0.0);
-        let mut verdict = Verdict::Unpromising;
         let is_divisible = self.clusters[label].summary().parts().len() > 1;
-        if is_divisible && gain > odds * self.least_known_removal(label).1 {
+        if is_divisible && gain > self.bar.0 * self.least_known_removal(label).1 {
             let halves = self.clusters[label].summary().halves();
             gain = halves.get(0).merge_cost(halves.get(1));
-            if let Some(removal) = self.removal_below(gain / odds, label) {
-                if self.try_move(label, &halves, removal)? {
-                    return Ok(Verdict::Moved);
+            if let Some(removal) = self.removal_below(gain / self.bar.0, label) {
+                let has_moved = self.try_move(label, &halves, removal)?;
+                self.bar = self.bar.times(if has_moved { 0.8 } else { 1.15 });
+                if has_moved {
+                    return Ok(true);
                 }
-                verdict = Verdict::Failed;
             }
         }
-        let cost = self.least_known_removal(label).1;
-        let cluster = &mut self.clusters[label];
-        cluster.headroom = (HOPEFUL * cost - gain).max(0.5 * gain);
-        cluster.drop_anchor();
-        Ok(verdict)
+        let needed = self.bar.0 * self.least_known_removal(label).1;
+        self.clusters[label].headroom = (needed - gain).max(0.5 * gain);
+        Ok(false)
     }
 
     fn least_known_removal(&self, except: usize) -> (usize, f64) {
@@ -266,8 +279,7 @@ impl<'a> Repair<'a> {
         }
         for (at, parts) in received.into_iter().enumerate().filter(|(at, _)| has_traded[*at]) {
             let cluster = &mut self.clusters[pool.members[at]];
-            *cluster = Cluster::of_parts(cluster.total().mean, parts);
-            cluster.headroom = -f64::MIN_POSITIVE;
+            cluster.replace_parts(parts, has_kept[at]);
         }
         for at in (0..count).filter(|&at| has_traded[at] && !has_kept[at]) {
             let label = pool.members[at];

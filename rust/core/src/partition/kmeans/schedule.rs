@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::repair::Verdict;
+use super::repair::Bar;
 use crate::stream::Lapse;
 
 /// The rows, for each cluster, that a pause in repair lasts.
@@ -12,21 +12,18 @@ const PAUSE: u64 = 8;
 const OVERHAUL_GAP: u64 = 256;
 /// A jump of the clock by this many half-lives leaves every cluster nearly weightless.
 const LONG_SILENCE: f64 = 4.0;
-const FIRST_WAIT: u64 = 256;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Schedule {
     pub seen: u64,
     paused_until: u64,
     overhaul_at: u64,
-    gamble_at: u64,
-    /// The rows to wait after a failed gamble. It doubles with each, and a success resets it.
-    wait: u64,
+    pub bar: Bar,
 }
 
 impl Schedule {
     pub fn is_sound(&self) -> bool {
-        [self.seen, self.paused_until, self.wait].iter().all(|count| *count < 1 << 62)
+        [self.seen, self.paused_until].iter().all(|count| *count < 1 << 62)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -56,20 +53,5 @@ impl Schedule {
     pub fn plan_overhaul(&mut self, horizon: f64, clusters: usize) {
         let gap = ((horizon / 2.0) as u64).max(OVERHAUL_GAP * clusters as u64);
         self.overhaul_at = self.seen.saturating_add(gap);
-    }
-
-    pub fn may_gamble(&self) -> bool {
-        self.seen >= self.gamble_at
-    }
-
-    pub fn learn_from(&mut self, verdict: Verdict) {
-        match verdict {
-            Verdict::Moved => self.wait /= 4,
-            Verdict::Failed => {
-                self.wait = (2 * self.wait).clamp(FIRST_WAIT, FIRST_WAIT << 6);
-                self.gamble_at = self.seen + self.wait;
-            }
-            Verdict::Unpromising => {}
-        }
     }
 }

@@ -27,54 +27,68 @@ impl KMeans {
         control: &Control,
     ) -> Result<Vec<u32>> {
         let is_online = self.settings.method == Method::Online;
-        let has_begun = !is_online && self.clusters.is_empty() && self.try_begin(rows, control)?;
-        let mut first = 0;
-        while first < rows.len()
-            && (is_online || self.clusters.len() < self.settings.clusters || rows.len() == 1)
+        let is_first = !is_online && self.clusters.is_empty() && self.try_begin(rows, control)?;
+        // Chunks too go row by row while centres are missing.
+        let mut done = 0;
+        while done < rows.len()
+            && (is_online || rows.len() == 1 || self.clusters.len() < self.settings.clusters)
         {
-            if first % 64 == 63 {
+            if done % 64 == 63 {
                 control.check()?;
             }
-            self.learn_row(rows, times, first, control)?;
-            first += 1;
+            self.learn_row(rows, times, done, control)?;
+            done += 1;
         }
         if self.clusters.is_empty() {
             return Ok(vec![UNASSIGNED; rows.len()]);
         }
-        self.codebook_mut().steps += if is_online { rows.len() as u64 } else { 1 };
-        if rows.len() == 1 {
-            let (row, metric) = (rows.row(0), self.settings.metric);
-            let (label, squared) = self.codebook.centers.nearest(row);
-            self.codebook_mut().inertia = rows.given_weight(0) * metric.cost(row, squared);
-            return Ok(vec![label]);
-        }
+        let (labels, inertia) = if rows.len() == 1 {
+            let (label, squared) = self.codebook.centers.nearest(rows.row(0));
+            (vec![label], rows.given_weight(0) * self.settings.metric.cost(rows.row(0), squared))
+        } else {
+            let labels = self.learn_rest(rows, times, done, is_first, control)?;
+            let inertia = self.codebook.inertia_of(rows, &labels, control)?;
+            (labels, inertia)
+        };
+        let codebook = self.codebook_mut();
+        codebook.steps += if is_online { rows.len() as u64 } else { 1 };
+        codebook.inertia = inertia;
+        Ok(labels)
+    }
 
+    /// Learns the rows after those `done` in one update, and labels all of them.
+    fn learn_rest(
+        &mut self,
+        rows: &Rows,
+        times: Option<Timestamps>,
+        mut done: usize,
+        is_first: bool,
+        control: &Control,
+    ) -> Result<Vec<u32>> {
         self.codebook_mut().centers.reframe_if_stale(rows.magnitude());
         let mut pass = Pass::new(rows, self);
-        while first < rows.len() {
-            // The first chunk is one plain step from the chosen start.
-            let is_plain = has_begun || !self.settings.relocates;
-            let stride = (self.clock.horizon() as usize / self.clusters.len())
-                .clamp(STRIDE.start, STRIDE.end);
-            let block = first..rows.len().min(first + if is_plain { STRIDE.end } else { stride });
-            first = block.end;
+        // The first chunk is one plain step from the chosen start.
+        let repairs = self.settings.relocates && !is_first;
+        while done < rows.len() {
+            let per_cluster = self.clock.horizon() as usize / self.clusters.len();
+            let stride =
+                if repairs { per_cluster.clamp(STRIDE.start, STRIDE.end) } else { STRIDE.end };
+            let block = done..rows.len().min(done + stride);
+            done = block.end;
             self.learn_block(&mut pass, times, block, control)?;
-            if !is_plain && self.maintain(0..self.clusters.len(), control)? {
-                pass.publish(self);
+            if repairs && self.maintain(0..self.clusters.len(), control)? {
+                self.publish(Some(&mut pass.drift));
             }
         }
-        if has_begun {
+        if is_first {
             self.report_births();
-            match self.settings.init {
-                Init::Seeded { .. } if self.settings.relocates => self.overhaul(control)?,
-                _ => {}
+            if self.settings.relocates && matches!(self.settings.init, Init::Seeded { .. }) {
+                self.overhaul(control)?;
             }
         }
-        pass.publish(self);
+        self.publish(Some(&mut pass.drift));
         pass.assign(0..rows.len(), self, control)?;
-        let labels = pass.assignment.labels;
-        self.codebook_mut().inertia = self.codebook.inertia_of(rows, &labels, control)?;
-        Ok(labels)
+        Ok(pass.assignment.labels)
     }
 
     /// Places all centres at once, if they are given or the first chunk has the rows to seed them.
@@ -128,7 +142,7 @@ impl KMeans {
             self.report(EventKind::Born, label);
         }
         if self.maintain(label..label + 1, control)? {
-            self.publish();
+            self.publish(None);
         }
         Ok(())
     }
@@ -251,15 +265,6 @@ impl<'a> Pass<'a> {
         let centers = &model.codebook.centers;
         let assignment = Assignment::new(rows.len(), centers.len(), Grouping::All);
         Self { rows, assignment, drift: Drift::none(centers, Grouping::All) }
-    }
-
-    fn publish(&mut self, model: &mut KMeans) {
-        let changed = model.clusters.iter().enumerate().filter(|(_, cluster)| cluster.has_changed);
-        let changed: Vec<_> = changed.map(|(label, _)| label).collect();
-        let before = model.codebook.centers();
-        let before = Points::collect(before.width(), changed.iter().map(|&label| &before[label]));
-        model.publish();
-        self.drift.add(changed.into_iter().zip(before.iter()), &model.codebook.centers);
     }
 
     fn assign(&mut self, range: Range<usize>, model: &KMeans, control: &Control) -> Result<()> {
