@@ -1,15 +1,17 @@
 """Whatever users pass, as arrays that the core can read. The core checks the values."""
 
-from typing import Any, TypeAlias
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from shoal._core import is_readable
 
-Rows: TypeAlias = NDArray[np.floating[Any]]
-Column: TypeAlias = NDArray[np.float64]
-Labels: TypeAlias = NDArray[np.int32]
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from shoal._types import Column, Rows
 
 
 def as_rows(X: Any, name: str = "X") -> Rows:

@@ -1,13 +1,19 @@
 """Sources of rows, cut into chunks."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from shoal._arrays import Rows, as_floats, as_rows
+from shoal._arrays import as_floats, as_rows
 from shoal._rules import NONE, integer
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from shoal._types import Rows, Source
 
 
 class Chunk(NamedTuple):
@@ -21,8 +27,6 @@ class Chunk(NamedTuple):
     timestamps: ArrayLike | None = None
     ids: ArrayLike | None = None
 
-
-Source: TypeAlias = ArrayLike | Chunk | Iterable[ArrayLike | Chunk]
 
 CHUNK_SIZE = NONE | integer(1)
 # Without a `chunk_size`: the rows taken from an array at a time, and from an iterable of rows.
@@ -61,7 +65,7 @@ def read(source: Any, size: int | None) -> Iterator[Chunk]:
     return _batch(iter(source), Batcher(size))
 
 
-def _batch(items: Iterable[Any], batcher: "Batcher") -> Iterator[Chunk]:
+def _batch(items: Iterable[Any], batcher: Batcher) -> Iterator[Chunk]:
     try:
         for item in items:
             yield from batcher.add(item)

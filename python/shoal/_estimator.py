@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
-from typing import Any, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from shoal import _core, _files, _streams
-from shoal._arrays import Column, Labels, Rows, as_row, as_rows, as_weights
-from shoal._chunks import CHUNK_SIZE, Chunk, Source, read
+from shoal._arrays import as_row, as_rows, as_weights
+from shoal._chunks import CHUNK_SIZE, Chunk, read
 from shoal._exceptions import not_fitted
 from shoal._parameters import Parameterised, defaults_of
 from shoal._records import Cluster, ClusterEvent, Step, as_events
 from shoal._rules import NONE, NOT_NEGATIVE, SPAN
-from shoal._time import Moment, Span, as_moment, as_span, as_timestamps
+from shoal._time import as_moment, as_span, as_timestamps
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from shoal._types import Column, Labels, Moment, Path, Rows, Source, Span
 
 _Result = TypeVar("_Result")
 
@@ -279,7 +283,7 @@ class Estimator(Parameterised):
 
     # Saving
 
-    def save(self, path: _files.Path) -> None:
+    def save(self, path: Path) -> None:
         """Write the model to a file, atomically. `shoal.load` reads it."""
         cls = self._saved_class()
         parameters = {name: getattr(self, name) for name in defaults_of(cls)}
@@ -314,7 +318,7 @@ class Estimator(Parameterised):
         return tags
 
 
-def load(path: _files.Path) -> Any:
+def load(path: Path) -> Any:
     """Read a model that `save` wrote. It goes on exactly as the saved one would have.
 
     Raises `ValueError` for a file that is damaged, not a model, or from a newer shoal.

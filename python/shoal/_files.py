@@ -1,15 +1,19 @@
 """Model files: parameters as JSON beside the core's state. Reading one runs no code from it."""
 
+from __future__ import annotations
+
 import os
 import warnings
 from datetime import timedelta
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shoal import _core
 
-Path: TypeAlias = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from shoal._types import Path
+
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._arrays import Labels, Rows, as_rows, as_weights
+from shoal._arrays import as_rows, as_weights
 from shoal._estimator import Estimator
 from shoal._exceptions import ConvergenceWarning, compatible
-from shoal._rules import Rule, Seed, draw_seed
-from shoal._time import Span, as_span
+from shoal._rules import Rule, draw_seed
+from shoal._time import as_span
 
-Init = str | ArrayLike | Callable[..., ArrayLike]
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from shoal._types import Init, Labels, Rows, Seed, Span
 
 
 class _KMeansFamily(Estimator):

@@ -1,11 +1,15 @@
 """The small values that estimators report."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shoal._arrays import Column, Labels
 from shoal._time import to_moment
+
+if TYPE_CHECKING:
+    from shoal._types import Column, Labels
 
 
 class Cluster(NamedTuple):

@@ -1,15 +1,18 @@
 """Declarative rules for parameters."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from shoal._time import as_span
 
-# A string, so that importing shoal does not import numpy.random.
-Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
+if TYPE_CHECKING:
+    from shoal._types import Seed
+
 
 _LARGEST_INTEGER = 2**62
 
@@ -18,7 +21,7 @@ class Rule(NamedTuple):
     description: str
     allows: Callable[[Any], bool]
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(
             f"{self.description}, or {other.description}",
             lambda value: self.allows(value) or other.allows(value),

@@ -1,5 +1,7 @@
 """Driving a function over the chunks of a source, with or without an event loop."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from typing import Any, TypeVar

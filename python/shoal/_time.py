@@ -1,15 +1,19 @@
 """Moments and lengths of time, as a number and whether it counts seconds of real time."""
 
+from __future__ import annotations
+
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from shoal._arrays import Column, as_column, as_floats
+from shoal._arrays import as_column, as_floats
 
-Moment: TypeAlias = float | datetime | np.datetime64
-Span: TypeAlias = float | timedelta | np.timedelta64
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from shoal._types import Column, Moment, Span
+
 
 _EPOCH = np.datetime64(0, "s")
 _SECOND = np.timedelta64(1, "s")

@@ -20,6 +20,7 @@ pub type Array<'py> = Bound<'py, PyUntypedArray>;
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 /// Seconds or plain numbers, and whether they are dates.
 type Dated<T> = (T, bool);
+type ClusterFields<'py> = (u32, f64, Vector<'py, f64>, f64);
 type EventFields<'py> = (&'static str, u32, Vec<u32>, Dated<f64>, f64, Vector<'py, f64>);
 
 /// What a model remembers of the estimator that made it.
@@ -241,7 +242,7 @@ impl Model {
         Ok(event_fields(py, events))
     }
 
-    fn clusters<'py>(&self, py: Python<'py>) -> PyResult<Vec<(u32, f64, Vector<'py, f64>, f64)>> {
+    fn clusters<'py>(&self, py: Python<'py>) -> PyResult<Vec<ClusterFields<'py>>> {
         let clusters = self.predictor()?.clusters().into_iter();
         Ok(clusters.map(|it| (it.label, it.weight, it.center.to_pyarray(py), it.spread)).collect())
     }

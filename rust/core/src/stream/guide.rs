@@ -194,8 +194,8 @@ impl Guide {
             let share = (weights + (first + second)).recip();
             costs[a] = (weights + first) * share * costs[a] + (weights + second) * share * costs[b]
                 - weights * share * costs[a][b];
-            for c in 0..LANES {
-                costs[c][a] = costs[a][c];
+            for (cost, of_other) in costs[a].to_array().into_iter().zip(&mut costs) {
+                of_other[a] = cost;
             }
             weights[a] = first + second;
             leaders = leaders.simd_eq(b as i32).select(i32x16::splat(simd, a as i32), leaders);
