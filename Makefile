@@ -40,8 +40,10 @@ test-wheel: wheel
 develop: $(VENV)/build
 	$(BIN)/maturin develop --locked --profile dev
 
+# With bytecode, as pip would install it.
 release: $(VENV)/build
 	$(BIN)/maturin develop --locked --release
+	$(BIN)/python -m compileall -q python
 
 wheel: $(VENV)/build
 	rm -rf dist

@@ -27,6 +27,7 @@ def main():
     parser.add_argument("patterns", nargs="*", default=["*"], help=", ".join(CASES))
     parser.add_argument("--data", default="", help="a folder of public clustering data")
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
+    parser.add_argument("--rounds", type=int, default=1, help="turns that each contender gets")
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
@@ -38,24 +39,30 @@ def main():
     print(f"{'':16}{'time':>11}{'ratio':>9}{'memory':>12}{'inertia':>9}  BLAS")
     for name in names:
         contenders = ["shoal"] if options.alone else CASES[name].contenders
-        report(name, {who: best_of_processes(name, who, options.data) for who in contenders})
+        # Taking turns spreads a busy spell of the machine over everyone.
+        rounds = [
+            {who: in_new_process(name, who, options.data) for who in contenders}
+            for _ in range(options.rounds * (5 if CASES[name].is_cold else 1))
+        ]
+        report(name, {who: fastest(each[who] for each in rounds) for who in contenders})
 
 
-def best_of_processes(name, contender, folder):
+def fastest(results):
+    return min(results, key=lambda result: result.get("seconds", float("inf")))
+
+
+def in_new_process(name, contender, folder):
     environment = os.environ | {"SHOAL_BENCH_DATA": folder}
     for pinned in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         environment.pop(pinned, None)
     if contender in ("faiss", "superkmeans") and (kernel := blas_kernel()):
         # They bundle an OpenBLAS too old to recognise new processors.
         environment["OPENBLAS_CORETYPE"] = kernel
-    results = []
-    for _ in range(5 if CASES[name].is_cold else 1):
-        command = [sys.executable, __file__, "--measure", name, contender]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        if done.returncode:
-            return {"error": (done.stderr.strip().splitlines() or ["crashed"])[-1]}
-        results.append(json.loads(done.stdout.splitlines()[-1]))
-    return min(results, key=lambda result: result["seconds"])
+    command = [sys.executable, __file__, "--measure", name, contender]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        return {"error": (done.stderr.strip().splitlines() or ["crashed"])[-1]}
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def blas_kernel():

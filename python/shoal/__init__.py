@@ -1,12 +1,37 @@
 """Fast clustering for batches and streams."""
 
-from shoal._chunks import Chunk, chunks
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from shoal._core import __version__
-from shoal._estimator import Estimator, load
-from shoal._exceptions import ConvergenceWarning, NotFittedError
-from shoal._kmeans import KMeans, MiniBatchKMeans, OnlineKMeans
-from shoal._records import Cluster, ClusterEvent, Step
 from shoal._runtime import get_num_threads, set_num_threads, simd_level
+
+# A program pays only for the modules that it uses.
+_HOMES = {
+    "_chunks": ("Chunk", "chunks"),
+    "_estimator": ("Estimator", "load"),
+    "_exceptions": ("ConvergenceWarning", "NotFittedError"),
+    "_kmeans": ("KMeans", "MiniBatchKMeans", "OnlineKMeans"),
+    "_records": ("Cluster", "ClusterEvent", "Step"),
+}
+
+if TYPE_CHECKING:
+    from shoal._chunks import Chunk, chunks
+    from shoal._estimator import Estimator, load
+    from shoal._exceptions import ConvergenceWarning, NotFittedError
+    from shoal._kmeans import KMeans, MiniBatchKMeans, OnlineKMeans
+    from shoal._records import Cluster, ClusterEvent, Step
+else:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f"shoal.{home}"), name))
+        raise AttributeError(f"module 'shoal' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Chunk",

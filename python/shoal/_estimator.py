@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 import numpy as np
 
+import shoal
 from shoal import _core, _files, _streams
 from shoal._arrays import as_row, as_rows, as_weights
 from shoal._chunks import CHUNK_SIZE, Chunk, read
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 
-# The classes that a file may name.
-_ESTIMATORS: dict[str, type[Estimator]] = {}
-
 
 class Estimator(Parameterised):
     """The calls that all of shoal's estimators share.
@@ -39,11 +37,6 @@ class Estimator(Parameterised):
     _model: _core.Model | None = None
     # The model that the parameters were last found to suit. Any assignment resets it.
     _checked: _core.Model | None = None
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__.startswith("shoal.") and not cls.__name__.startswith("_"):
-            _ESTIMATORS[cls.__name__] = cls
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         """An empty model for the parameters, which are valid, that is about to learn `rows`."""
@@ -290,7 +283,7 @@ class Estimator(Parameterised):
         _files.write(path, cls.__name__, parameters, self._model)
 
     def _saved_class(self) -> type[Estimator]:
-        return next(cls for cls in type(self).__mro__ if cls in _ESTIMATORS.values())
+        return next(cls for cls in type(self).__mro__ if cls is _estimator_named(cls.__name__))
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in dict(vars(self)).items() if name != "_checked"}
@@ -318,13 +311,19 @@ class Estimator(Parameterised):
         return tags
 
 
+def _estimator_named(name: str) -> type[Estimator] | None:
+    """A file may name only the estimators that shoal exports."""
+    cls = getattr(shoal, name) if name in shoal.__all__ else None
+    return cls if isinstance(cls, type) and Estimator in cls.__mro__[1:] else None
+
+
 def load(path: Path) -> Any:
     """Read a model that `save` wrote. It goes on exactly as the saved one would have.
 
     Raises `ValueError` for a file that is damaged, not a model, or from a newer shoal.
     """
     name, parameters, model = _files.read(path)
-    cls = _ESTIMATORS.get(name)
+    cls = _estimator_named(name)
     if cls is None or parameters.keys() - defaults_of(cls).keys():
         raise ValueError(f"the model file holds a {name!r} that needs a newer shoal")
     estimator = cls(**parameters)

@@ -1,9 +1,9 @@
 """Settings of the whole process."""
 
 import os
+import sys
 
 from shoal import _core
-from shoal._rules import NONE, integer
 
 
 def set_num_threads(n: int | None) -> None:
@@ -12,12 +12,13 @@ def set_num_threads(n: int | None) -> None:
     None restores the default: `SHOAL_NUM_THREADS` if that is set, and otherwise every core.
     Results never depend on the number.
     """
-    (NONE | integer(1)).check("the number of threads", n)
     if n is None and (chosen := os.environ.get("SHOAL_NUM_THREADS")):
         n = int(chosen) if chosen.strip().isdecimal() else 0
-        if not integer(1).allows(n):
+        if n < 1:
             raise ValueError(f"SHOAL_NUM_THREADS must be a positive integer; got {chosen!r}")
-    _core.set_num_threads(n)
+    elif n is not None and not (hasattr(n, "__index__") and n >= 1):
+        raise ValueError(f"the number of threads must be None or a positive integer; got {n!r}")
+    _core.set_num_threads(n and min(n, sys.maxsize))
 
 
 def get_num_threads() -> int:

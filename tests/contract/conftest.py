@@ -9,7 +9,7 @@ import shoal
 
 ESTIMATORS = [
     value
-    for value in map(vars(shoal).get, shoal.__all__)
+    for value in (getattr(shoal, name) for name in shoal.__all__)
     if inspect.isclass(value) and shoal.Estimator in value.__mro__[1:]
 ]
 # What suits the `X` fixture, for estimators that have these parameters.

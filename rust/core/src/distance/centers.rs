@@ -154,8 +154,7 @@ impl Centers {
         offsets: &[u32],
         mut nearest: Nearest<S>,
     ) -> Nearest<S> {
-        let close_calls = !nearest.upper.simd_lt(nearest.others).to_bitmask();
-        for lane in lanes_of(close_calls & ((1 << offsets.len()) - 1)) {
+        for lane in lanes_of(nearest.close_calls(offsets.len())) {
             nearest.labels[lane] = self.nearest(rows.row(first + offsets[lane] as usize)).0;
             (nearest.upper[lane], nearest.others[lane]) = (f32::INFINITY, nearest.lower[lane]);
         }

@@ -3,28 +3,29 @@
 //! Lanes hold coordinates here, so four centres can meet any two rows at the full speed of a tile.
 //! That suits bounds that rule out different centres for each row.
 
-use fearless_simd::{f32x4, f32x16, i32x4, i32x16, prelude::*};
+use fearless_simd::{f32x16, i32x4, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::margin::{FAR, Margin, PAGE, PLACE_BITS, center_norm};
-use super::tile::{LANES, Pairs, Step, tile};
-use super::{Centers, RowList};
-use crate::base::simd::with_simd;
+use super::CoarseScreen;
+use super::coarse::{EDGE, half_norm};
+use super::margin::{FAR, PAGE, PLACE_BITS};
+use super::step::TwoNativeProducts;
+use super::tile::{LANES, Pairs, tile};
 
 /// Centres in a tile. A group is one or more such runs of consecutive centres.
 pub const QUARTET: usize = 4;
 pub const LARGEST_GROUP: usize = PAGE;
 
-pub struct GroupScreen {
-    centers: RowList,
-    /// Padded with infinity to whole quartets.
-    norms: Vec<f32>,
+#[derive(Clone, Copy)]
+pub struct GroupScreen<'a> {
+    coarse: &'a CoarseScreen<'a>,
     group_size: usize,
-    margin: Margin,
 }
 
-/// For each row of a block and each group, the least two keys found: [`FAR`] if none was screened.
+/// For some rows, each at a slot, and each group: the least two keys found, or [`FAR`].
 pub struct GroupKeys {
+    /// The index and the half norm of each row.
+    rows: Vec<(usize, i32)>,
     /// The groups, padded to whole vectors.
     stride: usize,
     least: Vec<i32>,
@@ -33,57 +34,60 @@ pub struct GroupKeys {
 
 impl GroupKeys {
     pub fn new(stride: usize) -> Self {
-        Self { stride, least: Vec::new(), second: Vec::new() }
+        Self { rows: Vec::new(), stride, least: Vec::new(), second: Vec::new() }
     }
 
-    pub fn reset(&mut self, rows: usize) {
-        for keys in [&mut self.least, &mut self.second] {
-            keys.clear();
-            keys.resize(rows * self.stride, FAR);
-        }
+    pub fn clear(&mut self) {
+        self.rows.clear();
+        self.least.clear();
+        self.second.clear();
     }
 }
 
-impl GroupScreen {
-    pub fn new(centers: &Centers, group_size: usize) -> Self {
-        let points = centers.points();
-        let padded = points.len().next_multiple_of(QUARTET);
-        let mut list = RowList::new(points.width(), padded);
-        for point in points.iter() {
-            with_simd!(simd => list.push(simd, centers.frame(), point.into()));
-        }
-        let mut norms: Vec<_> = list.norms().iter().copied().map(center_norm).collect();
-        norms.resize(padded, f32::INFINITY);
-        Self { centers: list, norms, group_size, margin: Margin::of_width(points.width()) }
+impl<'a> GroupScreen<'a> {
+    pub fn new(coarse: &'a CoarseScreen<'a>, group_size: usize) -> Self {
+        Self { coarse, group_size }
+    }
+
+    pub fn group_size(&self) -> usize {
+        self.group_size
+    }
+
+    /// Gives a row the next slot.
+    #[simd]
+    pub fn enlist<S: Simd>(&self, simd: S, row: usize, keys: &mut GroupKeys) {
+        keys.rows.push((row, half_norm(simd, self.coarse.rows().row(row))));
+        keys.least.resize(keys.rows.len() * keys.stride, FAR);
+        keys.second.resize(keys.rows.len() * keys.stride, FAR);
     }
 
     /// Screens one group for the rows at `slots`.
     #[simd]
-    pub fn screen<S: Simd>(
-        &self,
-        simd: S,
-        group: usize,
-        rows: &RowList,
-        slots: &[u32],
-        keys: &mut GroupKeys,
-    ) {
-        let first = group * self.group_size;
-        for quartet in (first..self.norms.len().min(first + self.group_size)).step_by(QUARTET) {
-            let len = rows.row(0).len();
-            let center = |n: usize| &self.centers.row(quartet + n)[..len];
+    pub fn screen<S: Simd>(&self, simd: S, group: usize, slots: &[u32], keys: &mut GroupKeys) {
+        const ROWS: usize = 2;
+        let (coarse, first) = (self.coarse, group * self.group_size);
+        for quartet in (first..coarse.count().min(first + self.group_size)).step_by(QUARTET) {
+            let len = coarse.opposites.row(0).len() / LANES;
+            let center = |n: usize| &coarse.opposites.row(quartet + n).as_chunks().0[..len];
             let points = [center(0), center(1), center(2), center(3)];
-            let norms = f32x4::from_slice(simd, &self.norms[quartet..][..QUARTET]);
+            let norms = i32x4::from_slice(simd, &coarse.half_norms[quartet..][..QUARTET]);
             let places = i32x4::from_fn(simd, |n| (quartet - first + n) as i32);
-            for pair in slots.chunks(2) {
-                let row = |at: usize| &rows.row(pair[at] as usize)[..len];
-                let pairs = Pairs { rows: [row(0), row(pair.len() - 1)], points };
-                let zeros = [S::f32s::splat(simd, 0.0); 2 * QUARTET];
-                let sums = tile(simd, Step::Product, zeros, len, pairs);
-                for (&slot, sums) in pair.iter().zip(sums.as_chunks().0) {
-                    let squares =
-                        lane_sums(simd, sums).mul_add(-2.0, norms + rows.norms()[slot as usize]);
+            for slots in slots.chunks(ROWS) {
+                let mut rows = [&[][..]; ROWS];
+                for (at, row) in rows.iter_mut().enumerate() {
+                    let (index, _) = keys.rows[slots[at.min(slots.len() - 1)] as usize];
+                    *row = &coarse.rows().row(index).as_chunks().0[..len];
+                }
+                let zeros = [S::i32s::splat(simd, 0); ROWS * QUARTET];
+                let sums = tile(simd, TwoNativeProducts, zeros, len, Pairs { rows, points });
+                let mut products = [norms; ROWS];
+                for (products, sums) in products.iter_mut().zip(sums.as_chunks().0) {
+                    *products += lane_sums(simd, sums);
+                }
+                for (&slot, products) in slots.iter().zip(products) {
+                    let halves = products + keys.rows[slot as usize].1;
                     let at = slot as usize * keys.stride + group;
-                    let [a, b, c, d] = *((squares.bitcast::<i32x4<S>>() & !PLACE_BITS) | places);
+                    let [a, b, c, d] = *((halves & !PLACE_BITS) | places);
                     let (low, high) = (a.min(b), c.min(d));
                     let (least, second) =
                         (low.min(high), low.max(high).min(a.max(b)).min(c.max(d)));
@@ -94,23 +98,20 @@ impl GroupScreen {
         }
     }
 
-    /// An upper bound on a row's distance to the nearest centre screened in one group.
+    /// An upper bound on a row's distance to the nearest centre in a group that was screened.
     #[inline(always)]
-    pub fn upper<S: Simd>(
-        &self,
-        simd: S,
-        rows: &RowList,
-        keys: &GroupKeys,
-        slot: usize,
-        group: usize,
-    ) -> f32 {
+    pub fn upper<S: Simd>(&self, simd: S, keys: &GroupKeys, slot: usize, group: usize) -> f32 {
         let key = keys.least[slot * keys.stride + group];
-        let slack = f32x16::splat(simd, self.margin.slack(rows.norms()[slot]));
-        if key == FAR {
+        if keys.rows[slot].1 >= EDGE || self.coarse.is_far(self.center(group, key)) {
             f32::INFINITY
         } else {
-            self.margin.upper(i32x16::splat(simd, key), slack)[0]
+            self.coarse.upper(i32x16::splat(simd, key))[0]
         }
+    }
+
+    #[inline(always)]
+    fn center(&self, group: usize, key: i32) -> usize {
+        group * self.group_size + (key & PLACE_BITS) as usize
     }
 
     /// The centre that seems nearest to a row, and an upper bound on its distance. Each screened
@@ -119,7 +120,6 @@ impl GroupScreen {
     pub fn conclude<S: Simd>(
         &self,
         simd: S,
-        rows: &RowList,
         keys: &GroupKeys,
         slot: usize,
         lower: &mut [f32],
@@ -128,32 +128,27 @@ impl GroupScreen {
         let best = least.iter().copied().fold(FAR, i32::min);
         let group = least.iter().position(|key| *key == best).unwrap_or(0);
         let second = keys.second[slot * keys.stride + group];
-        let slack = f32x16::splat(simd, self.margin.slack(rows.norms()[slot]));
         let mut groups = i32x16::from_fn(simd, |lane| lane as i32);
         for (least, lower) in least.as_chunks::<LANES>().0.iter().zip(lower.as_chunks_mut().0) {
             let least = i32x16::load_array_ref(simd, least);
             let others = groups.simd_eq(group as i32).select(i32x16::splat(simd, second), least);
             let known = f32x16::load_array_ref(simd, lower);
-            *lower = *least.simd_eq(FAR).select(known, self.margin.lower(others, slack));
+            *lower = *least.simd_eq(FAR).select(known, self.coarse.lower(others));
             groups += LANES as i32;
         }
-        let label = group * self.group_size + (best & PLACE_BITS) as usize;
-        (label as u32, self.upper(simd, rows, keys, slot, group))
+        (self.center(group, best) as u32, self.upper(simd, keys, slot, group))
     }
 }
 
 /// The sum of the lanes of each of four vectors.
 #[inline(always)]
-fn lane_sums<S: Simd>(simd: S, vectors: &[S::f32s; QUARTET]) -> f32x4<S> {
-    let mut quads = [f32x4::splat(simd, 0.0); QUARTET];
-    for (sum, vector) in quads.iter_mut().zip(vectors) {
-        let parts = vector.as_slice().as_chunks().0;
-        *sum = f32x4::load_array_ref(simd, &parts[0]);
-        for part in &parts[1..] {
-            *sum += f32x4::load_array_ref(simd, part);
-        }
+fn lane_sums<S: Simd>(simd: S, [a, b, c, d]: &[S::i32s; QUARTET]) -> i32x4<S> {
+    // Interleaving and adding halves the lanes that each sum is spread over.
+    let (left, right) = (a.zip_low(*c) + a.zip_high(*c), b.zip_low(*d) + b.zip_high(*d));
+    let all = left.zip_low(right) + left.zip_high(right);
+    let mut sums = i32x4::splat(simd, 0);
+    for quad in all.as_slice().as_chunks().0 {
+        sums += i32x4::load_array_ref(simd, quad);
     }
-    let [a, b, c, d] = quads;
-    let (left, right) = (a.zip_low(c) + a.zip_high(c), b.zip_low(d) + b.zip_high(d));
-    left.zip_low(right) + left.zip_high(right)
+    sums
 }

@@ -6,10 +6,10 @@
 
 use std::ops::{Add, Mul};
 
-use fearless_simd::{f32x16, i32x16, prelude::*};
+use fearless_simd::{f32x16, i32x16, prelude::*, u32x16};
 
 use super::frame::LARGEST_NORM;
-use super::tile;
+use super::{blocks, tile};
 
 /// A key is a squared distance with its centre's place in the lowest bits, so that one integer
 /// minimum finds both. That leaves room for this many centres at a time.
@@ -61,13 +61,6 @@ pub fn center_norm(norm: f32) -> f32 {
     if norm.is_finite() { norm } else { -f32::NAN }
 }
 
-/// Keys sort like their squares, except among squares that came out negative, which are too close
-/// to call anyway.
-#[inline(always)]
-pub fn keys<S: Simd>(squares: f32x16<S>, places: i32x16<S>) -> i32x16<S> {
-    (squares.bitcast::<i32x16<S>>() & !PLACE_BITS) | places
-}
-
 /// The least two keys seen in each lane.
 #[derive(Clone, Copy)]
 pub struct LeastTwo<S: Simd> {
@@ -77,13 +70,40 @@ pub struct LeastTwo<S: Simd> {
 
 impl<S: Simd> LeastTwo<S> {
     #[inline(always)]
-    pub fn new(simd: S) -> Self {
+    fn new(simd: S) -> Self {
         Self { least: i32x16::splat(simd, FAR), second: i32x16::splat(simd, FAR) }
     }
 
     #[inline(always)]
-    pub fn offer(&mut self, keys: i32x16<S>) {
+    fn offer(&mut self, keys: i32x16<S>) {
         self.second = self.second.min(self.least.max(keys));
         self.least = self.least.min(keys);
     }
+}
+
+/// The least two keys among `count` centres, and the centre of the least, for sixteen rows.
+///
+/// `squares` gives the bits of the squared distances to `HEIGHT` centres, from the one named. Keys
+/// sort like those, except among floats that came out negative, which are too close to call anyway.
+#[inline(always)]
+pub fn least_two<S: Simd, const HEIGHT: usize>(
+    simd: S,
+    count: usize,
+    squares: impl Fn(usize) -> [i32x16<S>; HEIGHT],
+) -> (LeastTwo<S>, u32x16<S>) {
+    let (mut best, mut labels) = (LeastTwo::new(simd), i32x16::splat(simd, 0));
+    for page in blocks(0..count, PAGE) {
+        let (mut leaders, mut center) = (LeastTwo::new(simd), page.start);
+        while center < page.end {
+            for squares in squares(center) {
+                leaders.offer((squares & !PLACE_BITS) | (center % PAGE) as i32);
+                center += 1;
+            }
+        }
+        let place = (leaders.least & PLACE_BITS) + page.start as i32;
+        labels = leaders.least.simd_lt(best.least).select(place, labels);
+        best.offer(leaders.least);
+        best.second = best.second.min(leaders.second);
+    }
+    (best, labels.bitcast())
 }

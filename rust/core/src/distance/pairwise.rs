@@ -3,7 +3,8 @@
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{self, Line, Step, tile, with_tile_height};
+use super::step::SquaredDifference;
+use super::tile::{self, Line, tile, with_tile_height};
 use super::{Metric, Rows, blocks};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Points, Result};
@@ -89,10 +90,9 @@ fn squares_by_row<S: Simd, const HEIGHT: usize>(
         let batch_rows: [_; HEIGHT] = std::array::from_fn(|at| &copies[at][..width]);
         for (index, panel) in lines.chunks_exact(width).enumerate() {
             let zeros = [f64x8::splat(simd, 0.0); HEIGHT];
-            let sums =
-                tile(simd, Step::SquaredDifference, zeros, width, |axis: usize, at: usize| {
-                    (&panel[axis], batch_rows[at][axis])
-                });
+            let sums = tile(simd, SquaredDifference, zeros, width, |axis: usize, at: usize| {
+                (&panel[axis], batch_rows[at][axis])
+            });
             for (at, sum) in sums.into_iter().enumerate() {
                 sum.store_slice(&mut squares[at][index * LANES..][..LANES]);
             }

@@ -1,11 +1,12 @@
-//! Rows in frame coordinates, in the two layouts that tiles read.
+//! Sixteen rows in frame coordinates, laid out as tiles read them.
 
 use fearless_simd::{f32x4, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::frame::LARGEST_NORM;
-use super::tile::{self, LANES, Line, Step, tile, with_tile_height};
+use super::step::SquaredDifference;
+use super::tile::{self, LANES, Line, tile, with_tile_height};
 use super::{Frame, Row, Rows};
 use crate::base::Values;
 
@@ -63,11 +64,9 @@ impl RowPanel {
                 simd,
                 [row(0), row(1), row(2), row(3)],
                 #[inline(always)]
-                |quad, [a, b, c, d]| {
-                    let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
-                    let ((x, y), (z, w)) = (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+                |quad, rows| {
                     for (axis, (line, values)) in
-                        quad.of_mut(lines).iter_mut().zip([x, y, z, w]).enumerate()
+                        quad.of_mut(lines).iter_mut().zip(tile::transposed(rows)).enumerate()
                     {
                         line.0.as_chunks_mut().0[quartet] = *values;
                         sums[axis] = values.mul_add(values, sums[axis]);
@@ -114,7 +113,7 @@ impl RowPanel {
         for (index, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
             if index * HEIGHT < count {
                 let operands = |axis: usize, n| (&lines[axis], points[axis].0[index * HEIGHT + n]);
-                *out = tile(simd, Step::SquaredDifference, zeros, lines.len(), operands);
+                *out = tile(simd, SquaredDifference, zeros, lines.len(), operands);
             }
         }
     }
@@ -124,43 +123,5 @@ impl RowPanel {
     pub fn norms<S: Simd>(&self, simd: S) -> f32x16<S> {
         let norms = f32x16::load_array_ref(simd, &self.norms.0);
         norms.simd_le(LARGEST_NORM).select(norms, f32x16::splat(simd, f32::INFINITY))
-    }
-}
-
-/// Any number of rows, one after another, each padded with zeros to whole cache lines.
-pub struct RowList {
-    stride: usize,
-    /// Rows begin at `start`, the first value that begins a cache line.
-    values: Vec<f32>,
-    start: usize,
-    norms: Vec<f32>,
-}
-
-impl RowList {
-    pub fn new(width: usize, capacity: usize) -> Self {
-        let stride = width.next_multiple_of(LANES);
-        let values = vec![0.0; capacity * stride + LANES];
-        let start = values.as_ptr().align_offset(align_of::<Line>()).min(LANES);
-        Self { stride, values, start, norms: Vec::with_capacity(capacity) }
-    }
-
-    pub fn clear(&mut self) {
-        self.norms.clear();
-    }
-
-    #[simd]
-    pub fn push<S: Simd>(&mut self, simd: S, frame: &Frame, row: Row) {
-        let out = &mut self.values[self.start + self.norms.len() * self.stride..];
-        self.norms.push(frame.project(simd, row, out));
-    }
-
-    #[inline(always)]
-    pub fn row(&self, slot: usize) -> &[[f32; LANES]] {
-        self.values[self.start + slot * self.stride..][..self.stride].as_chunks().0
-    }
-
-    #[inline(always)]
-    pub fn norms(&self) -> &[f32] {
-        &self.norms
     }
 }

@@ -173,6 +173,12 @@ impl<'a> Rows<'a> {
         simd::prefetch(row.wrapping_add(bytes.min(128) - 1));
     }
 
+    /// Whether every row is known to have weight 1.
+    #[inline(always)]
+    pub fn is_unweighted(&self) -> bool {
+        self.weights.is_none() && self.scales.is_none()
+    }
+
     /// The weight that the caller gave a row.
     #[inline(always)]
     pub fn given_weight(&self, index: usize) -> f64 {

@@ -6,9 +6,10 @@ use fearless_simd::{f32x16, i32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::frame::LARGEST_NORM;
-use super::margin::{LeastTwo, Margin, PAGE, PLACE_BITS, center_norm, keys};
-use super::tile::{self, LANES, Line, Step, lanes_of, tile, with_tile_height};
-use super::{Frame, Row, RowPanel, blocks};
+use super::margin::{Margin, center_norm, least_two};
+use super::step::Product;
+use super::tile::{self, LANES, Line, lanes_of, tile, with_tile_height};
+use super::{Frame, Row, RowPanel};
 
 #[derive(Clone, Debug)]
 pub struct Screen {
@@ -29,6 +30,14 @@ pub struct Nearest<S: Simd> {
     pub lower: f32x16<S>,
     /// A lower bound on the distance to every other centre that was screened.
     pub others: f32x16<S>,
+}
+
+impl<S: Simd> Nearest<S> {
+    /// A bit for each of the first `count` rows whose label is not proven.
+    #[inline(always)]
+    pub fn close_calls(&self, count: usize) -> u64 {
+        !self.upper.simd_lt(self.others).to_bitmask() & ((1 << count) - 1)
+    }
 }
 
 impl Screen {
@@ -75,11 +84,11 @@ impl Screen {
     #[inline(always)]
     fn scan_centers<S: Simd, const HEIGHT: usize>(&self, simd: S, rows: &RowPanel) -> Nearest<S> {
         let (lines, norms) = (rows.lines(), rows.norms(simd));
-        let (mut best, mut labels) = (LeastTwo::new(simd), i32x16::splat(simd, 0));
-        for page in blocks(0..self.count, PAGE) {
-            let mut leaders = LeastTwo::new(simd);
-            let mut first = page.start;
-            while first < page.end {
+        let (best, labels) = least_two::<S, HEIGHT>(
+            simd,
+            self.count,
+            #[inline(always)]
+            |first| {
                 let (center_norms, centers) = self.panel(first / LANES);
                 let (centers, lane) = (&centers[..lines.len()], first % LANES / HEIGHT * HEIGHT);
                 let mut start = [norms; HEIGHT];
@@ -87,19 +96,15 @@ impl Screen {
                     *start += center_norms.0[lane + n];
                 }
                 let operands = |axis: usize, n: usize| (&lines[axis], centers[axis].0[lane + n]);
-                for squares in tile(simd, Step::Product, start, lines.len(), operands) {
-                    leaders.offer(keys(squares, i32x16::splat(simd, (first % PAGE) as i32)));
-                    first += 1;
-                }
-            }
-            let place = (leaders.least & PLACE_BITS) + page.start as i32;
-            labels = leaders.least.simd_lt(best.least).select(place, labels);
-            best.offer(leaders.least);
-            best.second = best.second.min(leaders.second);
-        }
+                let squares = tile(simd, Product, start, lines.len(), operands);
+                let mut bits = [i32x16::splat(simd, 0); HEIGHT];
+                bits.iter_mut().zip(squares).for_each(|(bits, squares)| *bits = squares.bitcast());
+                bits
+            },
+        );
         let (margin, slack) = (self.margin, self.margin.slack(norms));
         Nearest {
-            labels: labels.bitcast(),
+            labels,
             upper: margin.upper(best.least, slack),
             lower: margin.lower(best.least, slack),
             others: margin.lower(best.second, slack),
@@ -169,7 +174,7 @@ impl Screen {
                 (start[n], panels[n]) =
                     (f32x16::load_array_ref(simd, &norms.0) + norm, &lines[..x.len()]);
             }
-            let sums = tile(simd, Step::Product, start, x.len(), |axis: usize, n: usize| {
+            let sums = tile(simd, Product, start, x.len(), |axis: usize, n: usize| {
                 (&panels[n][axis], x[axis])
             });
             for (square, out) in sums.into_iter().zip(out) {

@@ -10,6 +10,19 @@ fn widths() -> impl Strategy<Value = usize> {
     prop_oneof![4 => 1..20usize, 1 => 120..300usize]
 }
 
+/// Labels, upper bounds, and lower bounds for the other centres.
+type Found = ([u32; LANES], [f32; LANES], [f32; LANES]);
+
+fn assert_bounds(row: Row, centers: &Centers, (labels, upper, others): Found, lane: usize) {
+    for (label, point) in (0..).zip(centers.points().iter()) {
+        let distance = exact::between(row, point).sqrt() * centers.frame().scale();
+        match label == labels[lane] {
+            true => assert!(distance <= upper[lane].into()),
+            false => assert!(distance >= others[lane].into()),
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(config(300))]
 
@@ -38,22 +51,40 @@ proptest! {
             let mut panel = RowPanel::new(rows.width());
             for block in blocks(0..rows.len(), LANES) {
                 let offsets = &CONSECUTIVE[..block.len()];
-                let (labels, upper, others) = with_simd!(simd => {
+                let found @ (labels, ..) = with_simd!(simd => {
                     let found = centers.search(simd, rows, block.start, offsets, &mut panel);
                     (*found.labels, *found.upper, *found.others)
                 });
                 for (lane, row) in block.map(|index| rows.row(index)).enumerate() {
                     assert_eq!(labels[lane], nearest(row, &points));
                     assert_eq!(labels[lane], centers.nearest(row).0);
-                    for (label, point) in (0..).zip(points.iter()) {
-                        let distance = exact::between(row, point).sqrt() * centers.frame().scale();
-                        match label == labels[lane] {
-                            true => assert!(distance <= upper[lane].into()),
-                            false => assert!(distance >= others[lane].into()),
-                        }
-                    }
+                    assert_bounds(row, &centers, found, lane);
                 }
             }
+        });
+    }
+
+    #[test]
+    fn coarse_bounds_hold_even_for_points_beyond_the_grain(
+        sample in samples(LANES..40, widths()),
+        count in prop_oneof![1..40usize, 250..290usize],
+        suited in 1..LANES,
+    ) {
+        sample.with_rows(None, |rows, _| {
+            let centers = Centers::among(sample.centers(rows, count), rows);
+            let few = rows.gather(0..suited);
+            let Some(grain) = coarse::Grain::suiting(&Rows::of_points(&few, None), centers.frame())
+            else {
+                return;
+            };
+            let coarse = CoarseRows::new(rows, rows.len(), grain, &Control::new(1)).unwrap();
+            let (screen, mut panel) =
+                (CoarseScreen::new(&coarse, &centers), CoarsePanel::new(rows.width()));
+            let found = with_simd!(simd => {
+                let found = screen.nearest(simd, 0, &CONSECUTIVE, &mut panel);
+                (*found.labels, *found.upper, *found.others)
+            });
+            (0..LANES).for_each(|lane| assert_bounds(rows.row(lane), &centers, found, lane));
         });
     }
 

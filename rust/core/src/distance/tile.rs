@@ -9,6 +9,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::step::Step;
+
 /// Points in a float32 panel.
 pub const LANES: usize = 16;
 /// Coordinates summed before the sum is set aside. Rounding error grows with this, not the width.
@@ -30,6 +32,14 @@ pub fn set_lane<T, const N: usize>(
     panel.iter_mut().zip(point).for_each(|(line, value)| line.0[lane % N] = value);
 }
 
+/// Four vectors of four lanes, with rows and columns exchanged.
+#[inline(always)]
+pub fn transposed<S: Simd, V: SimdBase<S>>([a, b, c, d]: [V; 4]) -> [V; 4] {
+    let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
+    let ((x, y), (z, w)) = (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+    [x, y, z, w]
+}
+
 /// The positions of the set bits, in order.
 #[inline(always)]
 pub fn lanes_of(mut bits: u64) -> impl Iterator<Item = usize> {
@@ -42,13 +52,6 @@ pub fn lanes_of(mut bits: u64) -> impl Iterator<Item = usize> {
 
 /// The offsets of consecutive rows.
 pub const CONSECUTIVE: [u32; LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-
-/// What one coordinate adds to a sum.
-#[derive(Clone, Copy)]
-pub enum Step {
-    Product,
-    SquaredDifference,
-}
 
 /// Calls a function with the number of sums that suits the registers, as a const parameter. It
 /// divides [`LANES`], and gives eight independent chains of multiply-adds or more.
@@ -65,12 +68,12 @@ pub(crate) use with_tile_height;
 
 /// `N` vectors of sums: each is its `start` plus a step for every one of `width` lines.
 ///
-/// Sums share most of their operands, and the compiler
-/// loads those once. The slices behind them should be cut to `width`.
+/// Sums share most of their operands, and the compiler loads those once. The slices behind them
+/// should be cut to `width`.
 #[inline(always)]
-pub fn tile<S: Simd, V: SimdFloat<S>, O: Operands<S, V>, const N: usize>(
+pub fn tile<S: Simd, V: SimdBase<S>, O: Operands<S, V>, const N: usize>(
     simd: S,
-    step: Step,
+    step: impl Step<S, V>,
     start: [V; N],
     width: usize,
     operands: O,
@@ -84,7 +87,7 @@ pub fn tile<S: Simd, V: SimdFloat<S>, O: Operands<S, V>, const N: usize>(
         let zeros = [V::splat(simd, Default::default()); N];
         let more = run(simd, step, zeros, done..width.min(done + lines_per_run), &operands);
         for n in 0..N {
-            sums[n] += more[n];
+            sums[n] = step.join(sums[n], more[n]);
         }
         done += lines_per_run;
     }
@@ -92,9 +95,9 @@ pub fn tile<S: Simd, V: SimdFloat<S>, O: Operands<S, V>, const N: usize>(
 }
 
 #[inline(always)]
-fn run<S: Simd, V: SimdFloat<S>, O: Operands<S, V>, const N: usize>(
+fn run<S: Simd, V: SimdBase<S>, O: Operands<S, V>, const N: usize>(
     simd: S,
-    step: Step,
+    step: impl Step<S, V>,
     mut sums: [V; N],
     lines: Range<usize>,
     operands: &O,
@@ -103,10 +106,7 @@ fn run<S: Simd, V: SimdFloat<S>, O: Operands<S, V>, const N: usize>(
         for part in 0..O::PARTS {
             for (n, sum) in sums.iter_mut().enumerate() {
                 let (a, b) = operands.get(simd, line, part, n);
-                *sum = match step {
-                    Step::Product => a.mul_add(b, *sum),
-                    Step::SquaredDifference => (a - b).mul_add(a - b, *sum),
-                };
+                *sum = step.take(a, b, *sum);
             }
         }
     }
@@ -114,14 +114,14 @@ fn run<S: Simd, V: SimdFloat<S>, O: Operands<S, V>, const N: usize>(
 }
 
 /// The two vectors that sum `n` takes from each part of each line.
-pub trait Operands<S: Simd, V: SimdFloat<S>> {
+pub trait Operands<S: Simd, V: SimdBase<S>> {
     const PARTS: usize;
 
     fn get(&self, simd: S, line: usize, part: usize, n: usize) -> (V, V);
 }
 
 /// A function of `(line, n)` that gives a line of a panel, and a coordinate to broadcast.
-impl<'a, S: Simd, V: SimdFloat<S>, F> Operands<S, V> for F
+impl<'a, S: Simd, V: SimdBase<S>, F> Operands<S, V> for F
 where
     F: Fn(usize, usize) -> (&'a Line<V::Array>, V::Element),
 {
@@ -137,18 +137,18 @@ where
 /// Every pair of some `rows` and `points`, with coordinates in the lanes. No data is rearranged,
 /// so any few can meet, but the caller must add up the lanes of each sum.
 pub struct Pairs<'a, const R: usize, const P: usize> {
-    pub rows: [&'a [[f32; LANES]]; R],
-    pub points: [&'a [[f32; LANES]]; P],
+    pub rows: [&'a [[i32; LANES]]; R],
+    pub points: [&'a [[i32; LANES]]; P],
 }
 
-impl<S: Simd, const R: usize, const P: usize> Operands<S, S::f32s> for Pairs<'_, R, P> {
-    const PARTS: usize = LANES / S::f32s::LEN;
+impl<S: Simd, const R: usize, const P: usize> Operands<S, S::i32s> for Pairs<'_, R, P> {
+    const PARTS: usize = LANES / S::i32s::LEN;
 
     #[inline(always)]
-    fn get(&self, simd: S, line: usize, part: usize, n: usize) -> (S::f32s, S::f32s) {
-        let lanes = part * S::f32s::LEN..(part + 1) * S::f32s::LEN;
+    fn get(&self, simd: S, line: usize, part: usize, n: usize) -> (S::i32s, S::i32s) {
+        let lanes = part * S::i32s::LEN..(part + 1) * S::i32s::LEN;
         let (row, point) = (&self.rows[n / P][line], &self.points[n % P][line]);
-        (S::f32s::from_slice(simd, &row[lanes.clone()]), S::f32s::from_slice(simd, &point[lanes]))
+        (S::i32s::from_slice(simd, &row[lanes.clone()]), S::i32s::from_slice(simd, &point[lanes]))
     }
 }
 

@@ -13,7 +13,7 @@ use fearless_simd_macros::simd;
 use super::bounds::{Assignment, Context, Drift, Grouping, Move, UNASSIGNED};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Points, Result, ensure_memory};
-use crate::distance::{Centers, Metric, Rows, blocks, exact};
+use crate::distance::{Centers, CoarseRows, CoarseScreen, Metric, Rows, blocks, exact};
 use crate::stream::{Group, Moments};
 
 #[derive(Clone, Copy)]
@@ -47,8 +47,8 @@ impl Lloyd {
     /// The rows must have some weight.
     pub fn run(&self, rows: &Rows, start: Points, control: &Control) -> Result<Solution> {
         let mut centers = Centers::among(start, rows);
-        let grouping = Grouping::best(&centers);
-        let mut shards = Shards::new(rows, &centers, grouping)?;
+        let mut shards = Shards::new(rows, &centers, self.max_iterations, control)?;
+        let grouping = shards.grouping;
         let mut drift = Drift::none(&centers, grouping);
         let (mut iterations, mut has_converged, mut least_shift) = (0, false, None);
         let mut shift = f64::INFINITY;
@@ -128,13 +128,17 @@ fn parking_place(totals: &Moments, label: usize, has_relocated: bool) -> Vec<f64
 /// The rows in fixed pieces, each with the statistics of its own rows.
 struct Shards {
     assignment: Assignment,
+    grouping: Grouping,
+    coarse: Option<CoarseRows>,
     size: usize,
     statistics: Vec<Moments>,
 }
 
 impl Shards {
-    fn new(rows: &Rows, centers: &Centers, grouping: Grouping) -> Result<Self> {
+    fn new(rows: &Rows, centers: &Centers, passes: usize, control: &Control) -> Result<Self> {
         let (count, width) = (centers.len(), rows.width());
+        let coarse = CoarseScreen::rows_if_worthwhile(rows, centers, passes, control)?;
+        let grouping = Grouping::best(centers, coarse.is_some());
         // Enough shards to share among threads, but few enough that merging them stays cheap.
         let by_work = rows.len() * centers.cycles_per_row() / 200_000;
         let by_merge = (rows.len() / (48 * count)).max(8);
@@ -145,7 +149,8 @@ impl Shards {
         let bytes = bounds + 8.0 * ((shards + 3) * count) as f64 * width as f64;
         ensure_memory(bytes, "a batch fit of these rows", "learn them in chunks with fit_stream")?;
         let statistics = vec![Moments::empty(width, count); rows.len().div_ceil(size)];
-        Ok(Self { assignment: Assignment::new(rows.len(), count, grouping), size, statistics })
+        let assignment = Assignment::new(rows.len(), count, grouping);
+        Ok(Self { assignment, grouping, coarse, size, statistics })
     }
 
     /// Reassigns the rows. Returns whether any with weight changed its label.
@@ -156,12 +161,14 @@ impl Shards {
         drift: &Drift,
         control: &Control,
     ) -> Result<bool> {
+        let screen = self.coarse.as_ref().map(|coarse| CoarseScreen::new(coarse, centers));
+        let context = Context { rows, centers, coarse: screen.as_ref(), drift, control };
         let tasks = self.assignment.pieces(0..rows.len(), self.size).zip(&mut self.statistics);
         let cycles = rows.len() * centers.cycles_per_row() / 2;
         let has_moves = control.map(cycles, tasks, |(mut piece, statistics)| {
             let mut tally = Tally { statistics, has_moves: false, spoiled: Vec::new() };
             let mut apply = |moves: &[Move]| with_simd!(simd => tally.apply(simd, rows, moves));
-            piece.update(Context { rows, centers, drift, control }, &mut apply)?;
+            piece.update(context, &mut apply)?;
             tally.recount(rows, piece.first, piece.labels);
             Ok(tally.has_moves)
         })?;

@@ -187,15 +187,24 @@ impl Sweep<'_> {
         gains: &mut [f32x16<S>; LANES],
     ) {
         let (mut costs, mut weights) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
-        for (lane, &at) in offsets.iter().enumerate() {
-            costs[lane] = self.costs[at as usize];
-            weights[lane] = self.rows.weight(self.first + at as usize) as f32;
+        let (start, is_run) = (offsets[0] as usize, self.kept.is_none() && offsets.len() == LANES);
+        if is_run && self.rows.rows.is_unweighted() {
+            costs = f32x16::from_slice(simd, &self.costs[start..][..LANES]);
+            weights += 1.0;
+        } else {
+            for (lane, &at) in offsets.iter().enumerate() {
+                costs[lane] = self.costs[at as usize];
+                weights[lane] = self.rows.weight(self.first + at as usize) as f32;
+            }
         }
         let floor = self.kept.map_or(f32x16::splat(simd, 0.0), |lane| squares[lane].min(costs));
         let mut nearer = u32x16::splat(simd, 0);
         for (lane, (squares, gains)) in squares.iter().zip(gains).enumerate() {
             *gains = (costs - squares.max(floor)).max(0.0).mul_add(weights, *gains);
             nearer |= squares.simd_lt(costs).to_vector().bitcast::<u32x16<S>>() & (1 << lane);
+        }
+        if is_run {
+            return self.nearer[start..][..LANES].copy_from_slice(&nearer.map(|bits| bits as u16));
         }
         for (lane, &at) in offsets.iter().enumerate() {
             match self.kept {

@@ -53,9 +53,9 @@ proptest! {
 
     #[test]
     fn grouped_bounds_skip_no_move(
-        sample in samples(40..400usize, 128..150usize),
+        sample in samples(256..500usize, 128..150usize),
         count in 32..140usize,
-        iterations in 0..8usize,
+        iterations in 4..8usize,
     ) {
         check_lloyd(&sample, count, iterations);
     }

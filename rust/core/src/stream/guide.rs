@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Group, Moments};
 use crate::base::simd::with_simd;
-use crate::distance::tile::{CONSECUTIVE, LANES, Step, lanes_of, tile};
+use crate::distance::step::SquaredDifference;
+use crate::distance::tile::{CONSECUTIVE, LANES, lanes_of, tile};
 use crate::distance::{Batch, Frame, Row, RowPanel, Rows, with_scratch};
 
 /// A part's entry is rewritten whenever its weight has grown by this factor.
@@ -151,7 +152,7 @@ impl Guide {
         self.frame.project(simd, row, scratch);
         // Even and odd coordinates have their own sums, so that neither waits for the other.
         let (panel, x) = (self.panel.lines(), &scratch[..self.panel.lines().len()]);
-        let (zero, step) = (f32x16::splat(simd, 0.0), Step::SquaredDifference);
+        let (zero, step) = (f32x16::splat(simd, 0.0), SquaredDifference);
         let (lines, values) = (panel.as_chunks::<2>(), x.as_chunks::<2>());
         let [even, odd] = tile(simd, step, [zero; 2], lines.0.len(), |pair: usize, n: usize| {
             (&lines.0[pair][n], values.0[pair][n])

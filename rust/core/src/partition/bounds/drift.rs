@@ -2,7 +2,7 @@
 
 use super::{Grouping, UP, in_frame};
 use crate::base::simd::with_simd;
-use crate::distance::{Centers, GroupScreen};
+use crate::distance::Centers;
 
 /// How far centres have moved since the bounds were last brought up to date.
 pub struct Drift {
@@ -11,22 +11,16 @@ pub struct Drift {
     /// For each centre, if known: the largest move among the centres near it, and a lower bound on
     /// its distance from all others.
     pub(super) nearby: Vec<[f32; 2]>,
-    /// Where the centres are now, if they are grouped.
-    pub(super) groups: Option<GroupScreen>,
     pub(super) grouping: Grouping,
 }
 
 impl Drift {
-    /// No moves yet, of centres that stand where they will be searched.
+    /// No moves yet.
     pub fn none(centers: &Centers, grouping: Grouping) -> Self {
         Self {
             of_center: vec![0.0; centers.len()],
             of_group: vec![0.0; grouping.bounds_per_row(centers.len())],
             nearby: Vec::new(),
-            groups: match grouping {
-                Grouping::All => None,
-                Grouping::By(size) => Some(GroupScreen::new(centers, size)),
-            },
             grouping,
         }
     }

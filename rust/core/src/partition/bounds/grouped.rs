@@ -12,23 +12,22 @@ use super::{Context, DOWN, Move, Piece, UNASSIGNED, UP, in_frame};
 use crate::base::Result;
 use crate::base::simd::with_simd;
 use crate::distance::tile::{LANES, lanes_of};
-use crate::distance::{GroupKeys, GroupScreen, RowList, blocks};
+use crate::distance::{GroupKeys, GroupScreen, Row, blocks, exact};
 
 pub fn update(
     piece: &mut Piece,
     context: Context,
-    screen: &GroupScreen,
+    screen: GroupScreen,
     on_moves: &mut dyn FnMut(&[Move]),
 ) -> Result<()> {
     let (width, stride) = (context.rows.width(), context.drift.of_group.len());
     // A block's rows stay in the second-level cache while the groups pass by.
-    let size = ((1 << 16) / width).clamp(16, 256).min(piece.labels.len());
+    let size = ((1 << 17) / width).clamp(16, 256).min(piece.labels.len());
     let mut update = Update {
         context,
         screen,
         stride,
         doubtful: Vec::new(),
-        list: RowList::new(width, size),
         keys: GroupKeys::new(stride),
         needs: vec![Vec::new(); context.drift.grouping.of(context.centers.len() - 1) + 1],
         moves: Vec::new(),
@@ -50,12 +49,11 @@ pub fn update(
 
 struct Update<'a> {
     context: Context<'a>,
-    screen: &'a GroupScreen,
+    screen: GroupScreen<'a>,
     /// The lower bounds of one row.
     stride: usize,
     /// Offsets of the rows whose bounds no longer prove their label. A row's slot is its place here.
     doubtful: Vec<usize>,
-    list: RowList,
     keys: GroupKeys,
     /// For each group, the slots of the rows that it must be screened for.
     needs: Vec<Vec<u32>>,
@@ -66,9 +64,9 @@ impl Update<'_> {
     /// Loosens the bounds of a block, and lists the rows whose bounds cross.
     #[simd]
     fn find_doubtful<S: Simd>(&mut self, simd: S, piece: &mut Piece, block: Range<usize>) {
-        let Context { rows, centers, drift, .. } = self.context;
+        let drift = self.context.drift;
         self.doubtful.clear();
-        self.list.clear();
+        self.keys.clear();
         for at in block {
             let lower = &mut piece.lower[at * self.stride..][..self.stride];
             if piece.labels[at] == UNASSIGNED {
@@ -85,16 +83,15 @@ impl Update<'_> {
             }
             self.needs[self.context.group_of(piece.labels[at])].push(self.doubtful.len() as u32);
             self.doubtful.push(at);
-            self.list.push(simd, centers.frame(), rows.row(piece.first + at));
+            self.screen.enlist(simd, piece.first + at, &mut self.keys);
         }
-        self.keys.reset(self.doubtful.len());
     }
 
     #[simd]
     fn find_open_groups<S: Simd>(&mut self, simd: S, piece: &Piece) {
         for (slot, &at) in self.doubtful.iter().enumerate() {
             let own = self.context.group_of(piece.labels[at]);
-            let upper = self.screen.upper(simd, &self.list, &self.keys, slot, own);
+            let upper = self.screen.upper(simd, &self.keys, slot, own);
             let lower = piece.lower[at * self.stride..][..self.stride].as_chunks().0;
             for (first, lower) in (0..).step_by(LANES).zip(lower) {
                 let open = !f32x16::load_array_ref(simd, lower).simd_gt(upper);
@@ -112,7 +109,7 @@ impl Update<'_> {
         for (group, slots) in
             self.needs.iter_mut().enumerate().filter(|(_, slots)| !slots.is_empty())
         {
-            self.screen.screen(simd, group, &self.list, slots, &mut self.keys);
+            self.screen.screen(simd, group, slots, &mut self.keys);
             slots.clear();
         }
     }
@@ -123,14 +120,11 @@ impl Update<'_> {
         for (slot, &at) in self.doubtful.iter().enumerate() {
             let (row, lower) =
                 (piece.first + at, &mut piece.lower[at * self.stride..][..self.stride]);
-            let (mut to, mut upper) =
-                self.screen.conclude(simd, &self.list, &self.keys, slot, lower);
+            let (mut to, mut upper) = self.screen.conclude(simd, &self.keys, slot, lower);
             if !is_proven(simd, upper, lower) {
-                let (nearest, squared) = centers.nearest(rows.row(row));
-                // The bounds leave out the centre that seemed nearest, or the old one if none did.
-                for group in [to, piece.labels[at]].map(|label| self.context.group_of(label)) {
-                    lower[group] = 0.0;
-                }
+                // The bounds leave out the centre that seemed nearest.
+                lower[self.context.group_of(to)] = 0.0;
+                let (nearest, squared) = self.settle(simd, rows.row(row), upper, lower);
                 (to, upper) = (nearest, in_frame(squared, centers) * UP);
             }
             let from = std::mem::replace(&mut piece.labels[at], to);
@@ -139,6 +133,26 @@ impl Update<'_> {
                 self.moves.push(Move { row, from, to });
             }
         }
+    }
+
+    /// The nearest centre and its squared distance, among the groups that `upper` leaves open.
+    #[inline(always)]
+    fn settle<S: Simd>(&self, simd: S, row: Row, upper: f32, lower: &[f32]) -> (u32, f64) {
+        let (centers, size) = (self.context.centers, self.screen.group_size());
+        let groups = blocks(0..centers.len(), size).zip(lower);
+        let open = groups.filter(|(_, lower)| !(**lower > upper)).map(|(group, _)| group);
+        // An exact distance costs as much as a few screened ones.
+        if lower.iter().filter(|lower| !(**lower > upper)).count() * size > centers.len() / 4 {
+            return centers.nearest(row);
+        }
+        let mut best = (0, f64::INFINITY);
+        for center in open.flatten() {
+            let squared = exact::squared(simd, row, &centers.points()[center]);
+            if squared < best.1 {
+                best = (center as u32, squared);
+            }
+        }
+        best
     }
 }
 

@@ -16,7 +16,7 @@ pub use drift::Drift;
 
 use crate::base::{Control, Result};
 use crate::distance::tile::LANES;
-use crate::distance::{Centers, LARGEST_GROUP, QUARTET, Rows};
+use crate::distance::{Centers, CoarseScreen, GroupScreen, LARGEST_GROUP, QUARTET, Rows};
 
 /// The label of a row that has none yet.
 pub const UNASSIGNED: u32 = u32::MAX;
@@ -35,10 +35,10 @@ pub enum Grouping {
 impl Grouping {
     /// Groups repay their upkeep where rows are long. They are as small as they can be while their
     /// bounds take no more than about a sixth of the space of float32 rows.
-    pub fn best(centers: &Centers) -> Self {
+    pub fn best(centers: &Centers, has_coarse_rows: bool) -> Self {
         let (count, width) = (centers.len(), centers.points().width());
         let size = count.div_ceil(LANES * width.div_ceil(96)).next_multiple_of(QUARTET);
-        let pays = width >= 128 && count >= 32 && size <= LARGEST_GROUP;
+        let pays = has_coarse_rows && width >= 128 && count >= 32 && size <= LARGEST_GROUP;
         if pays { Self::By(size) } else { Self::All }
     }
 
@@ -115,6 +115,8 @@ pub struct Move {
 pub struct Context<'a> {
     pub rows: &'a Rows<'a>,
     pub centers: &'a Centers,
+    /// The same rows and centres in 16 bits. Groups need it.
+    pub coarse: Option<&'a CoarseScreen<'a>>,
     pub drift: &'a Drift,
     pub control: &'a Control<'a>,
 }
@@ -123,9 +125,11 @@ impl Piece<'_> {
     /// Brings labels and bounds up to date. Rows without a label must come first. `on_moves` sees
     /// the changes a block at a time, while those rows are still in cache.
     pub fn update(&mut self, context: Context, on_moves: &mut dyn FnMut(&[Move])) -> Result<()> {
-        match &context.drift.groups {
-            None => single::update(self, context, on_moves),
-            Some(screen) => grouped::update(self, context, screen, on_moves),
+        match (context.drift.grouping, context.coarse) {
+            (Grouping::By(size), Some(coarse)) => {
+                grouped::update(self, context, GroupScreen::new(coarse, size), on_moves)
+            }
+            _ => single::update(self, context, on_moves),
         }
     }
 }

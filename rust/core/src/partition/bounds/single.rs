@@ -9,14 +9,16 @@ use super::{Context, DOWN, Drift, Move, Piece, UNASSIGNED, UP};
 use crate::base::simd::with_simd;
 use crate::base::{Buckets, Result};
 use crate::distance::tile::{LANES, lanes_of};
-use crate::distance::{Centers, Nearest, RowPanel, Rows, Screen, blocks};
+use crate::distance::{
+    Centers, CoarsePanel, CoarseScreen, Nearest, RowPanel, Rows, Screen, blocks,
+};
 
 pub fn update(
     piece: &mut Piece,
     context: Context,
     on_moves: &mut dyn FnMut(&[Move]),
 ) -> Result<()> {
-    let Context { rows, centers, drift, control } = context;
+    let Context { rows, centers, coarse, drift, control } = context;
     let (count, width) = (piece.labels.len(), rows.width());
     // In few dimensions most centres are far from any row, and worth leaving out of its search.
     let is_local = (width <= 8 && centers.len() >= 80)
@@ -24,13 +26,20 @@ pub fn update(
     let size = LANES * if is_local { 16 * centers.len() } else { (4096 / width).clamp(4, 64) };
     let room = size.min(count).min(4096) + LANES;
     let (doubtful, moves) = (Vec::with_capacity(room), Vec::with_capacity(room));
-    let mut update = Update { rows, centers, drift, doubtful, moves, panel: RowPanel::new(width) };
+    let mut update = Update { rows, centers, doubtful, moves, panel: RowPanel::new(width) };
     let mut buckets = Buckets::default();
+    let mut coarse = coarse.map(|screen| (screen, CoarsePanel::new(width), Vec::new()));
     for block in blocks(0..count, size) {
         control.check()?;
         let is_last = block.end == count;
         with_simd!(simd => {
-            update.find_doubtful(simd, piece, block);
+            match &mut coarse {
+                None => find_doubtful(simd, piece, block, drift, &mut update.doubtful),
+                Some((screen, panel, listed)) => {
+                    find_doubtful(simd, piece, block, drift, listed);
+                    update.search_coarsely(simd, piece, screen, panel, listed, is_last);
+                }
+            }
             if is_local {
                 update.search_nearby(simd, piece, &mut buckets);
             }
@@ -42,10 +51,61 @@ pub fn update(
     Ok(())
 }
 
+/// Loosens the bounds of a block, and lists the rows whose bounds cross.
+#[simd]
+fn find_doubtful<S: Simd>(
+    simd: S,
+    piece: &mut Piece,
+    block: Range<usize>,
+    drift: &Drift,
+    doubtful: &mut Vec<u32>,
+) {
+    if piece.labels[block.start] == UNASSIGNED {
+        return doubtful.extend(block.start as u32..block.end as u32);
+    }
+    let (of_center, of_others) = (&drift.of_center[..], drift.of_group[0]);
+    let nearby = &drift.nearby[..];
+    let (labels, rest) = piece.labels[block.clone()].as_chunks::<LANES>();
+    let upper = piece.upper[block.clone()].as_chunks_mut().0;
+    let lower = piece.lower[block.clone()].as_chunks_mut().0;
+    let mut count = doubtful.len();
+    doubtful.resize(count + block.len(), 0);
+    let mut offsets = u32x16::from_fn(simd, |lane| (block.start + lane) as u32);
+    for ((labels, upper), lower) in labels.iter().zip(upper).zip(lower) {
+        let moved = f32x16::from_fn(simd, |lane| of_center[labels[lane] as usize]);
+        let above = (f32x16::load_array_ref(simd, upper) + moved) * UP;
+        let before = f32x16::load_array_ref(simd, lower);
+        let mut below = before - of_others;
+        if !nearby.is_empty() {
+            let [mut moved, mut beyond] = [[0.0; LANES]; 2];
+            for lane in 0..LANES {
+                [moved[lane], beyond[lane]] = nearby[labels[lane] as usize];
+            }
+            let (moved, beyond) =
+                (f32x16::load_array(simd, moved), f32x16::load_array(simd, beyond));
+            below = below.max((before - moved).min(beyond - above));
+        }
+        below *= DOWN;
+        (*upper, *lower) = (*above, *below);
+        let crossed = !above.simd_lt(below);
+        offsets.compress(crossed).store_slice(&mut doubtful[count..][..LANES]);
+        count += crossed.to_bitmask().count_ones() as usize;
+        offsets += LANES as u32;
+    }
+    doubtful.truncate(count);
+    // The last few rows of a piece are simply searched every time.
+    doubtful.extend((block.end - rest.len()) as u32..block.end as u32);
+}
+
+/// How many listed rows to search now. Those that do not fill a panel wait for more.
+#[inline(always)]
+fn ready(listed: &[u32], is_last: bool) -> usize {
+    listed.len() - if is_last { 0 } else { listed.len() % LANES }
+}
+
 struct Update<'a> {
     rows: &'a Rows<'a>,
     centers: &'a Centers,
-    drift: &'a Drift,
     /// Offsets of the rows whose bounds no longer prove their label.
     doubtful: Vec<u32>,
     moves: Vec<Move>,
@@ -53,50 +113,37 @@ struct Update<'a> {
 }
 
 impl Update<'_> {
-    /// Loosens the bounds of a block, and lists the rows whose bounds cross.
+    /// Settles the `listed` rows in 16 bits where that proves their label. The others are doubtful.
     #[simd]
-    fn find_doubtful<S: Simd>(&mut self, simd: S, piece: &mut Piece, block: Range<usize>) {
-        if piece.labels[block.start] == UNASSIGNED {
-            return self.doubtful.extend(block.start as u32..block.end as u32);
-        }
-        let (of_center, of_others) = (&self.drift.of_center[..], self.drift.of_group[0]);
-        let nearby = &self.drift.nearby[..];
-        let (labels, rest) = piece.labels[block.clone()].as_chunks::<LANES>();
-        let upper = piece.upper[block.clone()].as_chunks_mut().0;
-        let lower = piece.lower[block.clone()].as_chunks_mut().0;
-        let mut count = self.doubtful.len();
-        self.doubtful.resize(count + block.len(), 0);
-        let mut offsets = u32x16::from_fn(simd, |lane| (block.start + lane) as u32);
-        for ((labels, upper), lower) in labels.iter().zip(upper).zip(lower) {
-            let moved = f32x16::from_fn(simd, |lane| of_center[labels[lane] as usize]);
-            let above = (f32x16::load_array_ref(simd, upper) + moved) * UP;
-            let before = f32x16::load_array_ref(simd, lower);
-            let mut below = before - of_others;
-            if !nearby.is_empty() {
-                let [mut moved, mut beyond] = [[0.0; LANES]; 2];
-                for lane in 0..LANES {
-                    [moved[lane], beyond[lane]] = nearby[labels[lane] as usize];
-                }
-                let (moved, beyond) =
-                    (f32x16::load_array(simd, moved), f32x16::load_array(simd, beyond));
-                below = below.max((before - moved).min(beyond - above));
+    fn search_coarsely<S: Simd>(
+        &mut self,
+        simd: S,
+        piece: &mut Piece,
+        screen: &CoarseScreen,
+        panel: &mut CoarsePanel,
+        listed: &mut Vec<u32>,
+        is_last: bool,
+    ) {
+        let (count, mut ahead) = (ready(listed, is_last), listed.iter().skip(2 * LANES));
+        for offsets in listed[..count].chunks(LANES) {
+            let next = ahead.by_ref().take(LANES);
+            next.for_each(|&at| screen.rows().prefetch(piece.first + at as usize));
+            let mut found = screen.nearest(simd, piece.first, offsets, panel);
+            for lane in lanes_of(found.close_calls(offsets.len())) {
+                found.labels[lane] = piece.labels[offsets[lane] as usize];
+                self.doubtful.push(offsets[lane]);
             }
-            below *= DOWN;
-            (*upper, *lower) = (*above, *below);
-            let crossed = !above.simd_lt(below);
-            offsets.compress(crossed).store_slice(&mut self.doubtful[count..][..LANES]);
-            count += crossed.to_bitmask().count_ones() as usize;
-            offsets += LANES as u32;
+            let known = self.moves.len();
+            piece.record(offsets, found, &mut self.moves);
+            self.moves[known..].iter().for_each(|moved| self.rows.prefetch(moved.row));
         }
-        self.doubtful.truncate(count);
-        // The last few rows of a piece are simply searched every time.
-        self.doubtful.extend((block.end - rest.len()) as u32..block.end as u32);
+        listed.drain(..count);
     }
 
-    /// Searches all centres for the doubtful rows. Those that do not fill a panel wait for more.
+    /// Searches all centres for the doubtful rows.
     #[simd]
     fn search_all<S: Simd>(&mut self, simd: S, piece: &mut Piece, is_last: bool) {
-        let count = self.doubtful.len() - if is_last { 0 } else { self.doubtful.len() % LANES };
+        let count = ready(&self.doubtful, is_last);
         let mut ahead = self.doubtful.iter().skip(2 * LANES);
         for offsets in self.doubtful[..count].chunks(LANES) {
             if self.rows.width() > 4 {

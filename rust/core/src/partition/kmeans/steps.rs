@@ -274,7 +274,7 @@ impl<'a> Pass<'a> {
         let size = range.len().div_ceil(control.threads_for(cycles));
         control.map(cycles, self.assignment.pieces(range, size), |mut piece| {
             piece.update(
-                Context { rows: self.rows, centers, drift: &self.drift, control },
+                Context { rows: self.rows, centers, coarse: None, drift: &self.drift, control },
                 &mut |_| {},
             )
         })?;
