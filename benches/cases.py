@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import contenders as who
+import density
+import kmeans as who
 import numpy as np
-from data import blobs, digit_images, embeddings, pixels, public, uniform
+from data import blobs, digit_images, embeddings, inertia, pixels, places, public, uniform
+from density import Density
 
 
 class Case(NamedTuple):
     rows: Callable
-    k: int
+    # What contenders get beside the rows, such as k.
+    setting: object
     contenders: dict
     # The ratio to the fastest peer that shoal aims for.
     goal: float = 2
@@ -18,11 +21,36 @@ class Case(NamedTuple):
     per_row: bool = False
     # Only the first run in a process counts.
     is_cold: bool = False
+    # From the rows and a result: a cost, which is shown relative to shoal's, or a description.
+    quality: Callable = inertia
+    # Report the time for each of this many steps.
+    steps: int = 1
 
 
 def _stream(rows):
     return lambda: blobs(rows, 24, 48)
 
+
+def _tree(rows, name="BallTree", slow_peers=True):
+    return Case(rows, 10, density.trees(name, slow_peers), quality=density.total_distance)
+
+
+def _dbscan(rows, setting, goal, *peers):
+    return Case(rows, setting, density.fit(*peers), goal, quality=density.census)
+
+
+def _window(make, setting, goal, *peers):
+    rows = lambda: make(setting.window + 6 * density.STEPS * setting.chunk)  # noqa: E731
+    contenders = density.window(*peers)
+    return Case(rows, setting, contenders, goal, quality=density.census, steps=density.STEPS)
+
+
+def _map(rows, width=2, spread=12):
+    return blobs(rows, width, 150, spread, np.float64)
+
+
+LOW = ("dbscan", "rustcluster", "scikit-learn")
+HIGH = ("scikit-learn", "intelex")
 
 CASES = {
     "lloyd-2d": Case(lambda: blobs(230_000, 2, 300, 10), 300, who.SAME_START, 5),
@@ -47,5 +75,52 @@ CASES = {
     "predict-one": Case(_stream(5_000), 48, who.PREDICT_ONE, 3, per_row=True),
     "predict": Case(_stream(1_000_000), 48, who.PREDICT, per_row=True),
     "transform": Case(_stream(300_000), 48, who.read("transform"), per_row=True),
+    "ball-tree-2d": _tree(lambda: _map(230_000)),
+    "ball-tree-16d": _tree(lambda: blobs(100_000, 16, 50, 2, float), slow_peers=False),
+    "ball-tree-pixels": _tree(pixels, slow_peers=False),
+    "kd-tree-2d": _tree(lambda: _map(230_000), "KDTree"),
+    "kd-tree-8d-noise": _tree(lambda: uniform(100_000, 8), "KDTree", slow_peers=False),
+    "pairwise-16d": Case(lambda: blobs(5000, 16, 10, 1, float), "euclidean", density.PAIRWISE),
+    "pairwise-384d": Case(lambda: embeddings(4000, 384, 50), "cosine", density.PAIRWISE),
+    "dbscan-2d": _dbscan(lambda: _map(230_000), Density(0.15, 10), 4, *LOW),
+    "dbscan-2d-worms": _dbscan(lambda: public("worms_2"), Density(25, 20), 4, *LOW),
+    "dbscan-2d-dense": _dbscan(lambda: _map(230_000), Density(1, 50), 4, "dbscan"),
+    "dbscan-3d": _dbscan(lambda: _map(1_000_000, 3, 8), Density(0.25, 10), 4, "dbscan"),
+    "dbscan-9d-ties": _dbscan(
+        lambda: np.round(2 * blobs(49_000, 9, 7, 3, float) * 0.8 ** np.arange(9)),
+        Density(2, 10),
+        3,
+        *LOW,
+        "intelex",
+    ),
+    "dbscan-64d": _dbscan(lambda: blobs(30_000, 64, 40, 0.8, float), Density(9, 10), 4, *HIGH),
+    "dbscan-384d-cosine": _dbscan(
+        lambda: embeddings(20_000, 384, 300), Density(0.55, 5, "cosine"), 2, "scikit-learn"
+    ),
+    "dbscan-haversine": _dbscan(
+        lambda: np.radians(places(230_000)), Density(0.002, 10, "haversine"), 50, "scikit-learn"
+    ),
+    "window-20k": _window(
+        _map, Density(0.4, 10, window=20_000, chunk=100), 25, "dbscan", "incdbscan-rs"
+    ),
+    "window-150k": _window(_map, Density(0.17, 10, window=150_000, chunk=500), 25, "dbscan"),
+    "window-giant": _window(
+        lambda rows: uniform(rows, 2, float),
+        Density(0.006, 8, window=150_000, chunk=500),
+        25,
+        "dbscan",
+    ),
+    "window-crowd": _window(
+        lambda rows: uniform(rows, 2, float),
+        Density(0.1, 10, window=150_000, chunk=500),
+        2,
+        "dbscan",
+    ),
+    "window-384d": _window(
+        lambda rows: embeddings(rows, 384, 300),
+        Density(0.55, 5, "cosine", 20_000, 100),
+        0.5,
+        "matmul alone",
+    ),
     "import": Case(lambda: None, 0, who.IMPORT, 10, is_cold=True),
 }

@@ -33,6 +33,16 @@ def embeddings(rows, width, topics):
     return X / np.linalg.norm(X, axis=1, keepdims=True)
 
 
+def places(rows):
+    """Latitudes and longitudes scattered around the airports of the airportsdata package."""
+    import airportsdata
+
+    random = np.random.default_rng(0)
+    airports = np.array([(each["lat"], each["lon"]) for each in airportsdata.load().values()])
+    scattered = random.choice(airports, rows) + random.normal(0, 0.1, size=(rows, 2))
+    return np.clip(scattered, (-90, -180), (90, 180))
+
+
 def digit_images(rows):
     """scikit-learn's digits, enlarged to 28 by 28 pixels and jittered."""
     from sklearn.datasets import load_digits

@@ -1,11 +1,12 @@
 """Times shoal beside its peers: `python benches/run.py [PATTERN ...] [--data FOLDER]`.
 
 Every contender runs in a process of its own, is warmed up, and is credited with its best time.
-Memory is the peak that the first run adds to the process, on Linux. Quality is the inertia of the
-result on all rows, relative to shoal's, so above 1 is worse.
+Memory is the peak that the first run adds to the process, on Linux. A quality that is a number is a
+cost relative to shoal's, such as the inertia on all rows, so above 1 is worse.
 """
 
 import argparse
+import contextlib
 import fnmatch
 import json
 import os
@@ -15,11 +16,11 @@ import sys
 import time
 from pathlib import Path
 
-import data
 from cases import CASES
 
 LEAST_RUNS = 3
 LEAST_SECONDS = 1.5
+MOST_SECONDS = 10
 
 
 def main():
@@ -36,7 +37,7 @@ def main():
     names = [name for name in CASES if any(fnmatch.fnmatch(name, p) for p in options.patterns)]
     if not names:
         parser.error("no case matches")
-    print(f"{'':16}{'time':>11}{'ratio':>9}{'memory':>12}{'inertia':>9}  BLAS")
+    print(f"{'':16}{'time':>11}{'ratio':>9}{'memory':>12}  quality, BLAS")
     for name in names:
         contenders = ["shoal"] if options.alone else CASES[name].contenders
         # Taking turns spreads a busy spell of the machine over everyone.
@@ -74,23 +75,27 @@ def blas_kernel():
 def measure(name, contender):
     case = CASES[name]
     X = case.rows()
-    run = case.contenders[contender](X, case.k)
+    run = case.contenders[contender](X, case.setting)
     before = memory_peak(reset=True)
-    times = [timed(run)[0]]
-    memory = memory_peak() - before
-    centers = None
-    while not case.is_cold and (len(times) <= LEAST_RUNS or sum(times) < LEAST_SECONDS):
-        seconds, centers = timed(run)
-        times.append(seconds)
+    seconds, result = timed(run)
+    times, memory = [seconds], memory_peak() - before
+    # A contender that goes through a stream stops at its end.
+    with contextlib.suppress(StopIteration):
+        while not case.is_cold and wants_more(times):
+            times.append(timed(run)[0])
 
     from threadpoolctl import threadpool_info
 
     return {
-        "seconds": min(times) / (len(X) if case.per_row else 1),
+        "seconds": min(times) / (len(X) if case.per_row else case.steps),
         "bytes": memory,
-        "inertia": None if centers is None else data.inertia(X, centers),
+        "quality": None if result is None else case.quality(X, result),
         "blas": sorted({pool.get("architecture") or "" for pool in threadpool_info()} - {""}),
     }
+
+
+def wants_more(times):
+    return sum(times) < (MOST_SECONDS if len(times) <= LEAST_RUNS else LEAST_SECONDS)
 
 
 def timed(run):
@@ -118,16 +123,18 @@ def report(name, results):
         ratio = min(peer["seconds"] for peer in peers) / ours["seconds"]
         outcome = "met" if ratio >= case.goal else "MISSED"
         verdict = f": {ratio:.1f}x the fastest peer, goal {case.goal}x {outcome}"
-    print(f"{name}{' (per row)' if case.per_row else ''}{verdict}")
+    print(f"{name}{' (per row)' * case.per_row}{' (per step)' * (case.steps > 1)}{verdict}")
     for who, result in results.items():
         if "error" in result:
             print(f"  {who:14} not run: {result['error']}")
             continue
-        quality = f"{result['inertia'] / ours['inertia']:.4f}" if result["inertia"] else ""
+        quality = result["quality"] or ""
+        if isinstance(quality, float):
+            quality = f"{quality / ours['quality']:.4f}"
         print(
             f"  {who:14}{duration(result['seconds']):>11}"
             f"{result['seconds'] / ours['seconds']:>8.1f}x{result['bytes'] / 2**20:>8.1f} MiB"
-            f"{quality:>9}  {'' if who == 'shoal' else ' '.join(result['blas'])}",
+            f"  {quality}  {'' if who == 'shoal' else ' '.join(result['blas'])}",
             flush=True,
         )
 

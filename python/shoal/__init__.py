@@ -9,18 +9,22 @@ from shoal._runtime import get_num_threads, set_num_threads, simd_level
 # A program pays only for the modules that it uses.
 _HOMES = {
     "_chunks": ("Chunk", "chunks"),
+    "_dbscan": ("DBSCAN", "IncrementalDBSCAN", "suggest_eps"),
     "_estimator": ("Estimator", "load"),
     "_exceptions": ("ConvergenceWarning", "NotFittedError"),
     "_kmeans": ("KMeans", "MiniBatchKMeans", "OnlineKMeans"),
-    "_records": ("Cluster", "ClusterEvent", "Step"),
+    "_neighbors": ("BallTree", "KDTree", "pairwise_distances"),
+    "_records": ("Cluster", "ClusterEvent", "ClusterOfPoints", "Snapshot", "Step"),
 }
 
 if TYPE_CHECKING:
     from shoal._chunks import Chunk, chunks
+    from shoal._dbscan import DBSCAN, IncrementalDBSCAN, suggest_eps
     from shoal._estimator import Estimator, load
     from shoal._exceptions import ConvergenceWarning, NotFittedError
     from shoal._kmeans import KMeans, MiniBatchKMeans, OnlineKMeans
-    from shoal._records import Cluster, ClusterEvent, Step
+    from shoal._neighbors import BallTree, KDTree, pairwise_distances
+    from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, Snapshot, Step
 else:
 
     def __getattr__(name: str) -> object:
@@ -34,20 +38,28 @@ else:
 
 
 __all__ = [
+    "DBSCAN",
+    "BallTree",
     "Chunk",
     "Cluster",
     "ClusterEvent",
+    "ClusterOfPoints",
     "ConvergenceWarning",
     "Estimator",
+    "IncrementalDBSCAN",
+    "KDTree",
     "KMeans",
     "MiniBatchKMeans",
     "NotFittedError",
     "OnlineKMeans",
+    "Snapshot",
     "Step",
     "__version__",
     "chunks",
     "get_num_threads",
     "load",
+    "pairwise_distances",
     "set_num_threads",
     "simd_level",
+    "suggest_eps",
 ]

@@ -11,7 +11,7 @@ from shoal._core import is_readable
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from shoal._types import Column, Rows
+    from shoal._types import Column, Compressed, Ids, Rows
 
 
 def as_rows(X: Any, name: str = "X") -> Rows:
@@ -62,7 +62,7 @@ def as_column(values: NDArray[Any], count: int, name: str) -> Column:
 
 def as_floats(values: Any, name: str) -> Rows:
     """An aligned, C-ordered array of float32 if that is its type, and of float64 otherwise."""
-    if type(values).__module__.startswith("scipy.sparse"):
+    if is_sparse(values):
         raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray()")
     if isinstance(values, np.ndarray) and type(values) is not np.ndarray:
         _refuse_masked(values, name)
@@ -74,6 +74,40 @@ def as_floats(values: Any, name: str) -> Rows:
     dtype = np.float32 if array.dtype.char == "f" else np.float64
     floats: Rows = array.astype(dtype, order="C", copy=not array.flags.aligned)
     return floats
+
+
+def as_integers(values: ArrayLike, name: str) -> Ids:
+    """An array of int64. Floats are refused, as large ones have lost their last digits."""
+    array = np.asarray(values)
+    if array.dtype.kind == "O" and all(hasattr(each, "__index__") for each in array.flat):
+        array = np.asarray(array.tolist())
+    if array.size and (array.dtype.kind not in "iu" or array.max() > np.iinfo(np.int64).max):
+        raise ValueError(f"{name} must be integers that fit in int64, but has dtype {array.dtype}")
+    return np.require(array, np.int64, ["C", "A"])
+
+
+def as_ids(ids: ArrayLike, count: int) -> Ids:
+    """One id for each of `count` rows. A single one stands for all."""
+    integers = as_integers(ids, "ids")
+    if integers.shape not in ((), (count,)):
+        raise ValueError(f"ids has shape {integers.shape}, but there are {count} rows")
+    return integers if integers.ndim else np.full(count, integers)
+
+
+def is_sparse(values: object) -> bool:
+    return type(values).__module__.startswith("scipy.sparse")
+
+
+def as_compressed(matrix: Any) -> Compressed:
+    """A SciPy sparse matrix by rows, with repeated entries summed."""
+    rows = matrix.tocsr()
+    if rows.ndim != 2 or rows.shape[0] == 0:
+        raise ValueError(f"X must be 2-d and have rows, but has shape {rows.shape}")
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    starts, columns = (as_integers(part, "X") for part in (rows.indptr, rows.indices))
+    return rows.shape[1], starts, columns, as_floats(rows.data, "X").astype(np.float64, copy=False)
 
 
 def _refuse_masked(array: NDArray[Any], name: str) -> None:

@@ -9,18 +9,18 @@ import numpy as np
 
 import shoal
 from shoal import _core, _files, _streams
-from shoal._arrays import as_row, as_rows, as_weights
+from shoal._arrays import as_integers, as_row, as_rows, as_weights
 from shoal._chunks import CHUNK_SIZE, Chunk, read
 from shoal._exceptions import not_fitted
 from shoal._parameters import Parameterised, defaults_of
-from shoal._records import Cluster, ClusterEvent, Step, as_events
+from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, Step, as_events
 from shoal._rules import NONE, NOT_NEGATIVE, SPAN
 from shoal._time import as_moment, as_span, as_timestamps
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from shoal._types import Column, Labels, Moment, Path, Rows, Source, Span
+    from shoal._types import Column, Ids, Labels, Moment, Path, Rows, Source, Span
 
 _Result = TypeVar("_Result")
 
@@ -46,6 +46,10 @@ class Estimator(Parameterised):
         """The parameters that cannot change during a stream, in a form that compares as text."""
         raise NotImplementedError
 
+    def _as_ids(self, ids: ArrayLike, count: int) -> Ids | None:
+        """Most estimators have no use for the ids of a `Chunk`."""
+        return None
+
     # Learning
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -68,26 +72,19 @@ class Estimator(Parameterised):
         timestamps: ArrayLike | None = None,
     ) -> Self:
         """Learn one more chunk, of any size. `timestamps` are numbers or datetime64."""
-        self._learn(_core.Model.learn, X, sample_weight, timestamps)
+        self._learn(_core.Model.learn, X, sample_weight, timestamps, None)
         return self
 
     def learn_one(
         self, x: ArrayLike, *, weight: float = 1.0, timestamp: Moment | None = None
     ) -> int:
         """Learn one 1-d row, and return its label."""
-        row = as_row(x)
-        moment = None if timestamp is None else as_moment(timestamp, "timestamp")
-        model = self._model
-        if model is not None and model is self._checked:
-            return model.learn_one(row, weight, moment, self.n_jobs)
-        return self._update(
-            row[np.newaxis], _core.Model.learn_one, row, weight, moment, self.n_jobs
-        )
+        return self._learn_one(x, weight, timestamp, None)
 
     def advance(self, now: Moment) -> Self:
-        """Move the clock to `now` without data, so that what was learned fades."""
+        """Move the clock to `now` without data, so that what was learned fades or expires."""
         moment = as_moment(now, "now")
-        self._update(None, _core.Model.advance, moment)
+        self._update(None, _core.Model.advance, moment, self.n_jobs)
         return self
 
     def merge(self, other: Self) -> Self:
@@ -120,13 +117,24 @@ class Estimator(Parameterised):
         X: ArrayLike,
         sample_weight: ArrayLike | None,
         timestamps: ArrayLike | None,
+        ids: ArrayLike | None,
     ) -> _Result:
         rows = as_rows(X)
         weights, times = as_weights(sample_weight, len(rows)), as_timestamps(timestamps, len(rows))
-        model = self._model
+        model, ids = self._model, None if ids is None else self._as_ids(ids, len(rows))
         if model is not None and model is self._checked:
-            return call(model, rows, weights, times, self.n_jobs)
-        return self._update(rows, call, rows, weights, times, self.n_jobs)
+            return call(model, rows, weights, times, ids, self.n_jobs)
+        return self._update(rows, call, rows, weights, times, ids, self.n_jobs)
+
+    def _learn_one(
+        self, x: ArrayLike, weight: float, timestamp: Moment | None, id: int | None
+    ) -> int:
+        row, model = as_row(x), self._model
+        moment = None if timestamp is None else as_moment(timestamp, "timestamp")
+        if model is not None and model is self._checked:
+            return model.learn_one(row, weight, moment, id, self.n_jobs)
+        learn = _core.Model.learn_one
+        return self._update(row[np.newaxis], learn, row, weight, moment, id, self.n_jobs)
 
     def _update(
         self, rows: Rows | None, change: Callable[..., _Result], *arguments: object
@@ -179,15 +187,23 @@ class Estimator(Parameterised):
         """How typical one 1-d row is."""
         return (self._model or self._not_fitted()).score_one(as_row(x))
 
+    def resolve(self, labels: ArrayLike) -> Labels:
+        """Labels stored earlier, as they are now: followed through merges, and -1 once dead."""
+        model, stored = self._fitted(), as_integers(labels, "labels")
+        return model.resolve(stored.ravel()).reshape(stored.shape)
+
     @property
     def labels_(self) -> Labels:
         """The labels of the rows of the last call that learned."""
         return self._fitted().labels()
 
     @property
-    def clusters_(self) -> list[Cluster]:
+    def clusters_(self) -> list[Cluster | ClusterOfPoints]:
         """Each cluster's label, weight, centre and spread."""
-        return [Cluster(*fields) for fields in self._fitted().clusters()]
+        return [
+            Cluster(*fields[:4]) if fields[4] is None else ClusterOfPoints(*fields[:4], *fields[4])
+            for fields in self._fitted().clusters()
+        ]
 
     @property
     def events_(self) -> list[ClusterEvent]:
@@ -253,7 +269,7 @@ class Estimator(Parameterised):
     ) -> Self:
         """Learn a whole source, on top of what the model already knows."""
         chunks = read(source, chunk_size)
-        for _ in _streams.run(lambda c: self._learn(_core.Model.learn, *c[:3]), chunks, progress):
+        for _ in _streams.run(lambda c: self._learn(_core.Model.learn, *c), chunks, progress):
             pass
         return self
 
@@ -271,7 +287,7 @@ class Estimator(Parameterised):
             scores = (
                 self.score_samples(chunk.X) if is_fitted else np.full(np.shape(chunk.X)[0], np.nan)
             )
-        labels, events, n_seen = self._learn(_core.Model.step, *chunk[:3])
+        labels, events, n_seen = self._learn(_core.Model.step, *chunk)
         return Step(labels, as_events(events), n_seen, scores)
 
     # Saving

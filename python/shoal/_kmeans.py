@@ -19,7 +19,7 @@ from shoal._time import as_span
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from shoal._types import Init, Labels, Rows, Seed, Span
+    from shoal._types import Init, Rows, Seed, Span
 
 
 class _KMeansFamily(Estimator):
@@ -99,11 +99,6 @@ class _KMeansFamily(Estimator):
         """Minus the inertia of the rows of `X`."""
         model, rows = self._fitted(), as_rows(X)
         return -_core.kmeans_cost(model, rows, as_weights(sample_weight, len(rows)), self.n_jobs)
-
-    def resolve(self, labels: ArrayLike) -> Labels:
-        """Stored labels as they are now: unchanged, since a fixed k retires none."""
-        self._fitted()
-        return np.array(labels, dtype=np.int32)
 
 
 class _SeededKMeans(_KMeansFamily):

@@ -9,7 +9,7 @@ import numpy as np
 from shoal._time import to_moment
 
 if TYPE_CHECKING:
-    from shoal._types import Column, Labels
+    from shoal._types import Column, Ids, Labels, Rows
 
 
 class Cluster(NamedTuple):
@@ -21,12 +21,34 @@ class Cluster(NamedTuple):
     spread: float
 
 
+class ClusterOfPoints(NamedTuple):
+    """A `Cluster` of a model that keeps its points.
+
+    `size` is their number, and `extent` is the distance from the centre to the farthest.
+    """
+
+    label: int
+    weight: float
+    center: Column
+    spread: float
+    size: int
+    extent: float
+
+
+class Snapshot(NamedTuple):
+    """The live points of one version of a model, oldest first."""
+
+    ids: Ids
+    points: Rows
+    labels: Labels
+
+
 class ClusterEvent(NamedTuple):
     """Something that happened to a cluster.
 
-    `kind` is "born", "merged", "split" or "died". `others` are the labels that a merge absorbed.
-    `time` is the model's clock: the latest timestamp, or else the count of rows. `weight` and
-    `center` describe the cluster just afterwards.
+    `kind` is "born", "merged", "split" or "died". `others` are the labels that the cluster
+    absorbed, or that split from it. `time` is the model's clock: the latest timestamp, or else the
+    count of rows. `weight` and `center` describe the cluster just afterwards.
     """
 
     kind: str

@@ -40,6 +40,10 @@ def integer(least: int, most: int = _LARGEST_INTEGER) -> Rule:
     )
 
 
+def number(least: float) -> Rule:
+    return Rule(f"a number of at least {least}", lambda value: _is_number(value) and value >= least)
+
+
 def one_of(*options: str) -> Rule:
     return Rule(
         " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
@@ -74,6 +78,7 @@ ARRAY = Rule(
 NOT_NEGATIVE = Rule(
     "a finite number of at least 0", lambda value: _is_number(value) and 0 <= value < np.inf
 )
+POSITIVE = Rule("a positive number", lambda value: _is_number(value) and value > 0)
 SPAN = Rule("a positive number or timedelta", _is_span)
 JOBS = NONE | Rule(
     "an integer other than 0",

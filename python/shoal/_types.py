@@ -10,7 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 Rows: TypeAlias = NDArray[np.floating[Any]]
 Column: TypeAlias = NDArray[np.float64]
-Labels: TypeAlias = NDArray[np.int32]
+Labels: TypeAlias = NDArray[np.signedinteger[Any]]
+Ids: TypeAlias = NDArray[np.int64]
+# The width of a sparse matrix, and the starts, columns and values of its rows.
+Compressed: TypeAlias = tuple[int, Ids, Ids, Column]
 
 Moment: TypeAlias = float | datetime | np.datetime64
 Span: TypeAlias = float | timedelta | np.timedelta64

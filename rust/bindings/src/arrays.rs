@@ -4,6 +4,7 @@ use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray, prelude::*};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use shoal_core::base::{Matrix, Values};
+use shoal_core::stream::Labels;
 
 /// Whether `array` is a plain array of `dimensions` that the core can read as it is.
 #[pyfunction]
@@ -34,12 +35,18 @@ fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Option<Matrix<'a>> {
     Some(Matrix { values, height, width })
 }
 
-pub fn column<'a>(array: Option<&'a Bound<'_, PyUntypedArray>>) -> PyResult<Option<&'a [f64]>> {
-    array.map(|array| slice(array).ok_or_else(unreadable)).transpose()
+pub fn values<'a, T: Element>(array: &'a Bound<'_, PyUntypedArray>) -> PyResult<&'a [T]> {
+    slice(array).ok_or_else(unreadable)
+}
+
+pub fn column<'a, T: Element>(
+    array: Option<&'a Bound<'_, PyUntypedArray>>,
+) -> PyResult<Option<&'a [T]>> {
+    array.map(values).transpose()
 }
 
 fn unreadable() -> PyErr {
-    PyTypeError::new_err("expected an aligned, C-ordered array of floats")
+    PyTypeError::new_err("expected an aligned, C-ordered array of the right type")
 }
 
 #[inline]
@@ -60,4 +67,20 @@ fn slice<'a, T: Element>(array: &'a Bound<'_, PyUntypedArray>) -> Option<&'a [T]
 pub fn array_of<T: Element>(py: Python<'_>, values: Vec<T>) -> Bound<'_, PyArray1<T>> {
     // Handing over the buffer takes a second Python object, which is dearer than a short copy.
     if values.len() <= 256 { PyArray1::from_slice(py, &values) } else { values.into_pyarray(py) }
+}
+
+pub fn array_of_labels(py: Python<'_>, labels: Labels) -> Bound<'_, PyAny> {
+    match labels {
+        Labels::Short(labels) => array_of(py, labels).into_any(),
+        Labels::Long(labels) => array_of(py, labels).into_any(),
+    }
+}
+
+/// A copy, of the same float type.
+pub fn array_of_rows<'py>(py: Python<'py>, matrix: Matrix) -> PyResult<Bound<'py, PyAny>> {
+    let shape = [matrix.height, matrix.width];
+    Ok(match matrix.values {
+        Values::F32(values) => PyArray1::from_slice(py, values).reshape(shape)?.into_any(),
+        Values::F64(values) => PyArray1::from_slice(py, values).reshape(shape)?.into_any(),
+    })
 }

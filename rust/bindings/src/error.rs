@@ -1,6 +1,6 @@
 //! The one place where errors of the core become Python exceptions.
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use shoal_core::base::{Error, Result};
 
@@ -28,6 +28,7 @@ fn exception(error: Error, estimator: &str) -> PyErr {
         Error::Width { given, expected } => PyValueError::new_err(format!(
             "X has {given} features, but {estimator} is expecting {expected} features as input."
         )),
+        Error::UnknownId(id) => PyKeyError::new_err(id),
         Error::Memory(message) => PyMemoryError::new_err(message),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         // The class depends on whether scikit-learn is loaded, which Python decides.

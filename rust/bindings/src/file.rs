@@ -1,16 +1,15 @@
 //! A model to bytes and back.
 
-use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::{Deserialize, Serialize};
 use shoal_core::AnyLearner;
 use shoal_core::base::encoding::{damaged, seal, unseal};
-use shoal_core::stream::Event;
+use shoal_core::stream::{Event, Labels};
 
 use crate::error::OrRaise;
 use crate::model::{Identity, Model};
-use crate::shared::{Labels, Shared};
+use crate::shared::Shared;
 
 #[derive(Serialize, Deserialize)]
 struct File {
@@ -23,7 +22,7 @@ struct File {
 struct Saved {
     identity: Identity,
     learner: AnyLearner,
-    labels: Vec<i32>,
+    labels: Labels,
     events: Vec<Event>,
 }
 
@@ -41,10 +40,7 @@ pub fn encode<'py>(
 fn snapshot(py: Python<'_>, model: &Model) -> PyResult<Saved> {
     let learner = model.shared.lock(py)?;
     let version = model.shared.version();
-    let labels = match &version.labels {
-        Labels::Plain(labels) => labels.clone(),
-        Labels::Array(array) => array.bind(py).to_vec()?,
-    };
+    let labels = version.labels(py)?;
     let (identity, events) = (model.identity.clone(), version.events.clone());
     Ok(Saved { identity, learner: learner.clone(), labels, events })
 }

@@ -1,17 +1,18 @@
 //! What only the k-means family has: its constructor, and reads of its centres.
 
-use numpy::{Element, PyArray1, prelude::*};
+use numpy::{PyArray1, prelude::*};
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
-use shoal_core::base::{Points, Result, ensure_memory};
-use shoal_core::distance::{Metric, Output};
+use shoal_core::base::{Error, Points, Result, Values};
+use shoal_core::distance::Metric;
 use shoal_core::partition::Seeding;
 use shoal_core::partition::kmeans::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
 use shoal_core::stream::{Clock, Predictor, Span};
 
-use crate::arrays::{array_of, matrix};
+use crate::arrays::matrix;
 use crate::error::OrRaise;
 use crate::model::{Array, Identity, Model};
+use crate::neighbors::distances;
 
 #[derive(FromPyObject)]
 pub enum Start<'py> {
@@ -57,10 +58,9 @@ pub fn kmeans(
         }
     };
     let build = || -> Result<KMeans> {
-        let span = |(length, is_duration)| Span { length, is_duration };
         let settings = Settings {
             clusters: n_clusters,
-            metric: Metric::named(metric)?,
+            metric: Metric::named(metric, 2.0)?,
             method,
             init,
             seed,
@@ -68,7 +68,7 @@ pub fn kmeans(
             tolerance: tol,
             relocates,
         };
-        KMeans::new(settings, Clock::new(half_life.map(span), max_gap.map(span))?)
+        KMeans::new(settings, Clock::fading(half_life.map(Span::from), max_gap.map(Span::from))?)
     };
     Ok(Model::new(identity, AnyLearner::KMeans(build().or_raise()?)))
 }
@@ -102,7 +102,7 @@ pub fn kmeans_cost(
 ) -> PyResult<f64> {
     let codebook = model.predictor_as::<Codebook>()?;
     let (matrix, weights) = (matrix(rows)?, crate::arrays::column(weights)?);
-    let cycles = matrix.height.saturating_mul(codebook.cycles_per_row());
+    let cycles = codebook.cycles(matrix.height);
     model.call(rows.py(), n_jobs).read(cycles, |control| codebook.cost(matrix, weights, control))
 }
 
@@ -114,25 +114,14 @@ pub fn kmeans_transform<'py>(
     rows: &Array<'py>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    match rows.dtype().itemsize() {
-        4 => transform::<f32>(model, rows, n_jobs),
-        _ => transform::<f64>(model, rows, n_jobs),
-    }
-}
-
-fn transform<'py, T: Element + Output + Copy + Default>(
-    model: &Model,
-    rows: &Array<'py>,
-    n_jobs: Option<isize>,
-) -> PyResult<Bound<'py, PyAny>> {
     let (codebook, matrix) = (model.predictor_as::<Codebook>()?, matrix(rows)?);
-    let shape = [matrix.height, codebook.centers().len()];
-    let cycles = matrix.height.saturating_mul(4 * codebook.cycles_per_row());
-    let distances = model.call(rows.py(), n_jobs).read(cycles, |control| {
-        let bytes = shape[0] as f64 * (shape[1] * size_of::<T>()) as f64;
-        ensure_memory(bytes, "the matrix of distances", "transform a chunk at a time")?;
-        let mut distances = vec![T::default(); shape[0] * shape[1]];
-        codebook.transform(matrix, &mut distances, control).map(|()| distances)
-    })?;
-    Ok(array_of(rows.py(), distances).reshape(shape)?.into_any())
+    Error::unless_width(matrix.width, codebook.width()).or_raise_for(model.name())?;
+    let is_float32 = matches!(matrix.values, Values::F32(_));
+    distances(
+        model.call(rows.py(), n_jobs),
+        matrix,
+        codebook.centers(),
+        codebook.metric,
+        is_float32,
+    )
 }

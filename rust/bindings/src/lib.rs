@@ -1,10 +1,12 @@
 //! The extension module `shoal._core`: arrays in, arrays out, and no algorithm.
 
 mod arrays;
+mod density;
 mod error;
 mod file;
 mod kmeans;
 mod model;
+mod neighbors;
 mod run;
 mod shared;
 
@@ -17,9 +19,14 @@ mod _core {
     #[pymodule_export]
     use super::{
         arrays::is_readable,
+        density::{
+            Points, dbscan, dbscan_delete, dbscan_types, precomputed, precomputed_fit,
+            precomputed_place, suggest_eps,
+        },
         file::{decode, encode},
         kmeans::{kmeans, kmeans_centers, kmeans_cost, kmeans_progress, kmeans_transform},
         model::Model,
+        neighbors::{Tree, pairwise_distances},
     };
     use super::{error::OrRaise, *};
 

@@ -4,24 +4,28 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use numpy::{Element, PyArray1, PyUntypedArray, prelude::*};
+use numpy::{PyArray1, PyUntypedArray};
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 use shoal_core::AnyLearner;
-use shoal_core::base::{Control, Error, Matrix, Result, ensure_memory};
-use shoal_core::stream::{Chunk, Event, Outcome, Predictor, Time, Timestamps};
+use shoal_core::base::{Control, Error, Matrix, Result, Values, ensure_memory};
+use shoal_core::stream::{
+    Chunk, ClusterInfo, Event, Label, Labels, Outcome, Predictor, Time, Timestamps,
+};
 
-use crate::arrays::{array_of, column, matrix};
+use crate::arrays::{array_of, array_of_labels, column, matrix, values};
 use crate::error::OrRaise;
 use crate::run::{BEARABLE, BRIEF, Call};
-use crate::shared::{Labels, Report, Shared};
+use crate::shared::{Report, Shared};
 
 pub type Array<'py> = Bound<'py, PyUntypedArray>;
-type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 /// Seconds or plain numbers, and whether they are dates.
 type Dated<T> = (T, bool);
-type ClusterFields<'py> = (u32, f64, Vector<'py, f64>, f64);
-type EventFields<'py> = (&'static str, u32, Vec<u32>, Dated<f64>, f64, Vector<'py, f64>);
+type ClusterFields<'py> = (Label, f64, Vector<'py, f64>, f64, Option<(usize, f64)>);
+type EventFields<'py> = (&'static str, Label, Vec<Label>, Dated<f64>, f64, Vector<'py, f64>);
+
+const ONE_ROW_DISCOUNT: usize = 25;
 
 /// What a model remembers of the estimator that made it.
 #[derive(Clone, FromPyObject, Serialize, Deserialize)]
@@ -41,7 +45,11 @@ pub struct Model {
 
 impl Model {
     pub fn new(identity: Identity, learner: AnyLearner) -> Self {
-        Self { identity, shared: Shared::new(learner, Vec::new(), Vec::new()) }
+        Self { identity, shared: Shared::new(learner, Labels::Long(Vec::new()), Vec::new()) }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.identity.name
     }
 
     pub fn call<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Call<'py, '_> {
@@ -60,36 +68,32 @@ impl Model {
         any.downcast().map_err(|_| Error::Invalid("wrong kind of model".into())).or_raise()
     }
 
-    /// One answer for each row.
+    /// Runs work that has one answer for each row.
     #[inline]
-    fn answer<'py, T: Element + Copy + Default>(
+    fn answer<T: Send>(
         &self,
-        rows: &Array<'py>,
+        rows: &Array<'_>,
         n_jobs: Option<isize>,
-        read: impl Fn(&dyn Predictor, Matrix, &mut [T], &Control) -> Result<()> + Sync,
-    ) -> PyResult<Vector<'py, T>> {
+        read: impl Fn(&dyn Predictor, Matrix, &Control) -> Result<T> + Sync,
+    ) -> PyResult<T> {
         let (predictor, matrix) = (self.predictor()?, matrix(rows)?);
-        let cycles = matrix.height.saturating_mul(predictor.cycles_per_row());
-        let answers = self.call(rows.py(), n_jobs).read(cycles, |control| {
-            let bytes = (matrix.height * size_of::<T>()) as f64;
+        self.call(rows.py(), n_jobs).read(predictor.cycles(matrix.height), |control| {
+            let bytes = 8.0 * matrix.height as f64;
             ensure_memory(bytes, "an answer for each of these rows", "use predict_stream")?;
-            let mut answers = vec![T::default(); matrix.height];
-            read(&*predictor, matrix, &mut answers, control).map(|()| answers)
-        })?;
-        Ok(array_of(rows.py(), answers))
+            read(&*predictor, matrix, control)
+        })
     }
 
     #[inline]
-    fn answer_one<T: Copy + Default>(
+    fn answer_one<T: Send>(
         &self,
         row: &Array<'_>,
-        read: impl Fn(&dyn Predictor, Matrix, &mut [T], &Control) -> Result<()>,
+        read: impl Fn(&dyn Predictor, Matrix, &Control) -> Result<T> + Sync,
     ) -> PyResult<T> {
         let (predictor, matrix) = (self.predictor()?, matrix(row)?.slice(0..1));
-        let mut answer = [T::default()];
-        self.call(row.py(), None)
-            .inline(|control| read(&*predictor, matrix, &mut answer, control))?;
-        Ok(answer[0])
+        // Getting the GIL back can take longer than one row does.
+        let cycles = predictor.cycles(1) / ONE_ROW_DISCOUNT;
+        self.call(row.py(), None).read(cycles, |control| read(&*predictor, matrix, control))
     }
 
     #[inline]
@@ -99,7 +103,7 @@ impl Model {
         chunk: Chunk,
         report: impl FnOnce(&Outcome, u64) -> R,
     ) -> PyResult<R> {
-        let cycles = |learner: &AnyLearner| match learner.cycles(chunk.matrix) {
+        let cycles = |learner: &AnyLearner| match learner.cycles(chunk) {
             // A detached update copies the predictor, which one plain row never repays.
             ..=BEARABLE if chunk.matrix.height == 1 => BRIEF,
             cycles => cycles,
@@ -122,7 +126,7 @@ impl Model {
         weights: Option<&Array<'_>>,
         n_jobs: Option<isize>,
     ) -> PyResult<()> {
-        let chunk = chunk(rows, weights, &None)?;
+        let chunk = chunk(rows, weights, &None, None)?;
         let fit = |learner: &mut AnyLearner, control: &Control| learner.fit(chunk, control);
         self.shared.write(
             self.call(rows.py(), n_jobs),
@@ -132,53 +136,67 @@ impl Model {
         )
     }
 
-    #[pyo3(signature = (rows, weights, timestamps, n_jobs, /))]
+    #[pyo3(signature = (rows, weights, timestamps, ids, n_jobs, /))]
     fn learn(
         &self,
         rows: &Array<'_>,
         weights: Option<&Array<'_>>,
         timestamps: Option<Dated<Array<'_>>>,
+        ids: Option<&Array<'_>>,
         n_jobs: Option<isize>,
     ) -> PyResult<()> {
-        self.learn_with(self.call(rows.py(), n_jobs), chunk(rows, weights, &timestamps)?, |_, _| ())
+        self.learn_with(
+            self.call(rows.py(), n_jobs),
+            chunk(rows, weights, &timestamps, ids)?,
+            |_, _| (),
+        )
     }
 
     /// Learns a chunk, and returns its own labels, events and count of rows, whoever learns next.
-    #[pyo3(signature = (rows, weights, timestamps, n_jobs, /))]
+    #[pyo3(signature = (rows, weights, timestamps, ids, n_jobs, /))]
     fn step<'py>(
         &self,
         rows: &Array<'py>,
         weights: Option<&Array<'_>>,
         timestamps: Option<Dated<Array<'_>>>,
+        ids: Option<&Array<'_>>,
         n_jobs: Option<isize>,
-    ) -> PyResult<(Vector<'py, i32>, Vec<EventFields<'py>>, u64)> {
-        let (py, chunk) = (rows.py(), chunk(rows, weights, &timestamps)?);
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<EventFields<'py>>, u64)> {
+        let (py, chunk) = (rows.py(), chunk(rows, weights, &timestamps, ids)?);
         let copy = |outcome: &Outcome, seen| (outcome.labels.clone(), outcome.events.clone(), seen);
         let (labels, events, seen) = self.learn_with(self.call(py, n_jobs), chunk, copy)?;
-        Ok((array_of(py, labels), event_fields(py, events), seen))
+        Ok((array_of_labels(py, labels), event_fields(py, events), seen))
     }
 
-    #[pyo3(signature = (row, weight, timestamp, n_jobs, /))]
+    #[pyo3(signature = (row, weight, timestamp, id, n_jobs, /))]
     fn learn_one(
         &self,
         row: &Array<'_>,
         weight: f64,
         timestamp: Option<Dated<f64>>,
+        id: Option<i64>,
         n_jobs: Option<isize>,
-    ) -> PyResult<i32> {
+    ) -> PyResult<Label> {
         let timestamps = timestamp.as_ref().map(|(time, are_dates)| Timestamps {
             values: std::slice::from_ref(time),
             are_dates: *are_dates,
         });
-        let chunk = Chunk { matrix: matrix(row)?, weights: Some(&[weight]), timestamps };
-        self.learn_with(self.call(row.py(), n_jobs), chunk, |outcome, _| outcome.labels[0])
+        let ids = id.as_ref().map(std::slice::from_ref);
+        let chunk = Chunk { matrix: matrix(row)?, weights: Some(&[weight]), timestamps, ids };
+        self.learn_with(self.call(row.py(), n_jobs), chunk, |outcome, _| outcome.labels.first())
     }
 
-    #[pyo3(signature = (now, /))]
-    fn advance(&self, py: Python<'_>, now: Dated<f64>) -> PyResult<()> {
+    #[pyo3(signature = (now, n_jobs, /))]
+    fn advance(&self, py: Python<'_>, now: Dated<f64>, n_jobs: Option<isize>) -> PyResult<()> {
         let now = Time { value: now.0, is_date: now.1 };
-        let advance = |learner: &mut AnyLearner, _: &Control| learner.advance(now);
-        self.shared.write(self.call(py, None), |_| BRIEF, advance, |events, _| (events.into(), ()))
+        let matrix = Matrix { values: Values::F64(&[]), height: 0, width: 0 };
+        let timestamps = Some(Timestamps { values: &[now.value], are_dates: now.is_date });
+        self.shared.write(
+            self.call(py, n_jobs),
+            |learner| learner.cycles(Chunk { matrix, weights: None, timestamps, ids: None }),
+            |learner, control| learner.advance(now, control),
+            |events, _| (events.into(), ()),
+        )
     }
 
     #[pyo3(signature = (other, n_jobs, /))]
@@ -196,23 +214,44 @@ impl Model {
     }
 
     #[pyo3(signature = (rows, n_jobs, /))]
-    fn predict<'py>(&self, rows: &Array<'py>, n_jobs: Option<isize>) -> PyResult<Vector<'py, i32>> {
-        self.answer(rows, n_jobs, |model, rows, out, control| model.predict(rows, out, control))
+    fn predict<'py>(
+        &self,
+        rows: &Array<'py>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let labels = self.answer(rows, n_jobs, |model, rows, control| model.predict(rows, control));
+        Ok(array_of_labels(rows.py(), labels?))
     }
 
     #[pyo3(signature = (rows, n_jobs, /))]
     fn score<'py>(&self, rows: &Array<'py>, n_jobs: Option<isize>) -> PyResult<Vector<'py, f64>> {
-        self.answer(rows, n_jobs, |model, rows, out, control| model.score(rows, out, control))
+        let scores = self.answer(rows, n_jobs, |model, rows, control| {
+            let mut scores = vec![0.0; rows.height];
+            model.score(rows, &mut scores, control).map(|()| scores)
+        });
+        Ok(array_of(rows.py(), scores?))
     }
 
     #[pyo3(signature = (row, /))]
-    fn predict_one(&self, row: &Array<'_>) -> PyResult<i32> {
-        self.answer_one(row, |model, row, out, control| model.predict(row, out, control))
+    fn predict_one(&self, row: &Array<'_>) -> PyResult<Label> {
+        self.answer_one(row, |model, row, control| model.predict_one(row, control))
     }
 
     #[pyo3(signature = (row, /))]
     fn score_one(&self, row: &Array<'_>) -> PyResult<f64> {
-        self.answer_one(row, |model, row, out, control| model.score(row, out, control))
+        self.answer_one(row, |model, row, control| {
+            let mut score = [0.0];
+            model.score(row, &mut score, control).map(|()| score[0])
+        })
+    }
+
+    #[pyo3(signature = (labels, /))]
+    fn resolve<'py>(&self, labels: &Array<'py>) -> PyResult<Vector<'py, Label>> {
+        let (predictor, old) = (self.predictor()?, values::<Label>(labels)?);
+        let resolved = self.call(labels.py(), None).read(100 * old.len(), |_| {
+            Ok(old.iter().map(|&label| predictor.resolve(label)).collect())
+        });
+        Ok(array_of(labels.py(), resolved?))
     }
 
     fn fixed_parameters(&self) -> &BTreeMap<String, String> {
@@ -231,7 +270,7 @@ impl Model {
         Ok(self.predictor()?.width())
     }
 
-    fn labels<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py, i32>> {
+    fn labels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.predictor()?;
         Ok(self.shared.labels(py))
     }
@@ -243,8 +282,13 @@ impl Model {
     }
 
     fn clusters<'py>(&self, py: Python<'py>) -> PyResult<Vec<ClusterFields<'py>>> {
-        let clusters = self.predictor()?.clusters().into_iter();
-        Ok(clusters.map(|it| (it.label, it.weight, it.center.to_pyarray(py), it.spread)).collect())
+        let predictor = self.predictor()?;
+        let clusters =
+            self.call(py, None).read(predictor.cycles(100), |_| Ok(predictor.clusters()))?;
+        let fields = |ClusterInfo { label, weight, center, spread, reach }| {
+            (label, weight, array_of(py, center), spread, reach.map(|it| (it.size, it.extent)))
+        };
+        Ok(clusters.into_iter().map(fields).collect())
     }
 }
 
@@ -252,11 +296,12 @@ fn chunk<'a>(
     rows: &'a Array<'_>,
     weights: Option<&'a Array<'_>>,
     timestamps: &'a Option<Dated<Array<'_>>>,
+    ids: Option<&'a Array<'_>>,
 ) -> PyResult<Chunk<'a>> {
     let values = column(timestamps.as_ref().map(|(values, _)| values))?;
     let are_dates = matches!(timestamps, Some((_, true)));
     let timestamps = values.map(|values| Timestamps { values, are_dates });
-    Ok(Chunk { matrix: matrix(rows)?, weights: column(weights)?, timestamps })
+    Ok(Chunk { matrix: matrix(rows)?, weights: column(weights)?, timestamps, ids: column(ids)? })
 }
 
 fn event_fields(py: Python<'_>, events: Vec<Event>) -> Vec<EventFields<'_>> {
@@ -268,7 +313,7 @@ fn event_fields(py: Python<'_>, events: Vec<Event>) -> Vec<EventFields<'_>> {
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { labels: Some(Labels::Plain(outcome.labels)), events: outcome.events }
+        Self { labels: Some(outcome.labels), events: outcome.events }
     }
 }
 

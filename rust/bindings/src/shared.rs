@@ -4,22 +4,23 @@ use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use numpy::PyArray1;
+use numpy::{PyArray1, prelude::*};
 use parking_lot::{FairMutex, FairMutexGuard, Mutex, MutexGuard};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
 use shoal_core::base::{Control, Result};
-use shoal_core::stream::{Event, Predictor};
+use shoal_core::stream::{Event, Labels, Predictor};
 
-use crate::arrays::array_of;
+use crate::arrays::array_of_labels;
 use crate::run::{BEARABLE, BRIEF, Call};
 
 /// What readers see: the state after one whole call.
 pub struct Version {
     pub predictor: Option<Arc<dyn Predictor>>,
     pub seen: u64,
-    pub labels: Labels,
+    /// The labels of the last chunk. They become an array when first read, and stay that array.
+    labels: LastLabels,
     pub events: Vec<Event>,
     /// Counts the changes of `labels`.
     serial: u64,
@@ -28,16 +29,27 @@ pub struct Version {
     writer: Option<ThreadId>,
 }
 
-/// The labels of the last chunk. They become an array when first read, and stay that array.
-pub enum Labels {
-    Plain(Vec<i32>),
-    Array(Py<PyArray1<i32>>),
+enum LastLabels {
+    Plain(Labels),
+    Array(Py<PyAny>),
 }
 
 /// What a write leaves for readers. Without `labels`, the earlier ones stay.
 pub struct Report {
     pub labels: Option<Labels>,
     pub events: Vec<Event>,
+}
+
+impl Version {
+    pub fn labels(&self, py: Python<'_>) -> PyResult<Labels> {
+        Ok(match &self.labels {
+            LastLabels::Plain(labels) => labels.clone(),
+            LastLabels::Array(array) => match array.cast_bound::<PyArray1<i32>>(py) {
+                Ok(short) => Labels::Short(short.to_vec()?),
+                Err(_) => Labels::Long(array.cast_bound::<PyArray1<i64>>(py)?.to_vec()?),
+            },
+        })
+    }
 }
 
 pub struct Shared {
@@ -48,12 +60,12 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(learner: AnyLearner, labels: Vec<i32>, events: Vec<Event>) -> Self {
+    pub fn new(learner: AnyLearner, labels: Labels, events: Vec<Event>) -> Self {
         let (predictor, seen) = (learner.predictor(), learner.seen());
         let version = Version {
             predictor,
             seen,
-            labels: Labels::Plain(labels),
+            labels: LastLabels::Plain(labels),
             events,
             serial: 0,
             process: None,
@@ -67,17 +79,17 @@ impl Shared {
         self.version.lock()
     }
 
-    pub fn labels<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i32>> {
+    pub fn labels<'py>(&self, py: Python<'py>) -> Bound<'py, PyAny> {
         let version = self.version();
         let (plain, serial) = match &version.labels {
-            Labels::Plain(plain) => (plain.clone(), version.serial),
-            Labels::Array(array) => return array.bind(py).clone(),
+            LastLabels::Plain(plain) => (plain.clone(), version.serial),
+            LastLabels::Array(array) => return array.bind(py).clone(),
         };
         drop(version);
-        let array = array_of(py, plain);
+        let array = array_of_labels(py, plain);
         let mut version = self.version();
-        if version.serial == serial && matches!(version.labels, Labels::Plain(_)) {
-            version.labels = Labels::Array(array.clone().unbind());
+        if version.serial == serial && matches!(version.labels, LastLabels::Plain(_)) {
+            version.labels = LastLabels::Array(array.clone().unbind());
         }
         array
     }
@@ -165,7 +177,8 @@ impl Shared {
         let (Report { labels, events }, answer) = report(changed, learner);
         (version.seen, version.events) = (learner.seen(), events);
         version.serial += u64::from(labels.is_some());
-        let outdated = labels.map(|labels| std::mem::replace(&mut version.labels, labels));
+        let outdated =
+            labels.map(|labels| std::mem::replace(&mut version.labels, LastLabels::Plain(labels)));
         // Freeing an array can run Python code.
         drop((version, guard, outdated));
         Ok(answer)

@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
+use crate::density::{Dbscan, Precomputed};
 use crate::partition::kmeans::KMeans;
 use crate::stream::Learner;
 
@@ -11,6 +12,8 @@ use crate::stream::Learner;
 #[serde(rename_all = "lowercase")]
 pub enum AnyLearner {
     KMeans(KMeans),
+    Dbscan(Dbscan),
+    Precomputed(Precomputed),
 }
 
 impl Deref for AnyLearner {
@@ -19,6 +22,8 @@ impl Deref for AnyLearner {
     fn deref(&self) -> &Self::Target {
         match self {
             Self::KMeans(learner) => learner,
+            Self::Dbscan(learner) => learner,
+            Self::Precomputed(learner) => learner,
         }
     }
 }
@@ -27,6 +32,8 @@ impl DerefMut for AnyLearner {
     fn deref_mut(&mut self) -> &mut Self::Target {
         match self {
             Self::KMeans(learner) => learner,
+            Self::Dbscan(learner) => learner,
+            Self::Precomputed(learner) => learner,
         }
     }
 }

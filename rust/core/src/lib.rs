@@ -1,11 +1,14 @@
 //! Every algorithm of shoal. This crate knows nothing of Python.
 //!
-//! The modules are layers, in the order `base`, `distance`, `stream`, `partition`: each imports
-//! only from those before it.
+//! The modules are layers, in the order `base`, `distance`, `neighbors`, `graph`, `stream`, and then
+//! the families of methods: each imports only from those before it.
 
 pub mod base;
+pub mod density;
 pub mod distance;
+pub mod graph;
 mod learners;
+pub mod neighbors;
 pub mod partition;
 pub mod stream;
 

@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::base::{Control, Matrix, Points, Random, Values};
-use crate::distance::{Metric, Row, Rows, exact};
+use crate::distance::{Cloud, Metric, Row, Rows, exact};
+use crate::neighbors::Algorithm;
 
 pub fn config(cases: u32) -> ProptestConfig {
     let rng_seed = RngSeed::Fixed(0);
@@ -56,7 +57,51 @@ pub fn samples(
     )
 }
 
+/// The same in every metric.
+pub fn samples_in_any_metric(
+    height: impl Strategy<Value = usize>,
+    width: impl Strategy<Value = usize>,
+) -> impl Strategy<Value = Sample> {
+    use Metric::*;
+    const METRICS: &[Metric] = &[
+        Euclidean,
+        Euclidean,
+        Cosine,
+        Manhattan,
+        Chebyshev,
+        Minkowski(1.5),
+        Minkowski(3.0),
+        Haversine,
+        Geo,
+    ];
+    (samples(height, width), prop::sample::select(METRICS)).prop_map(|(sample, metric)| Sample {
+        metric,
+        width: if metric.is_on_globe() { 2 } else { sample.width },
+        ..sample
+    })
+}
+
+pub fn algorithms() -> impl Strategy<Value = Algorithm> {
+    use Algorithm::*;
+    prop::sample::select(&[Auto, BallTree, KdTree, Grid, Brute][..])
+}
+
 impl Sample {
+    pub fn with_cloud<T>(&self, test: impl FnOnce(&Cloud) -> T) -> T {
+        self.with_rows(None, |rows, _| {
+            test(&Cloud::new(rows, self.metric, &Control::new(1)).unwrap())
+        })
+    }
+
+    /// The positive distance from a row to its neighbour of some rank, so that there are ties.
+    pub fn radius(&self, cloud: &Cloud, rank: usize) -> f64 {
+        let reduced = |row| self.metric.norm().between(cloud.row(0), cloud.row(row));
+        let mut all: Vec<_> =
+            (0..cloud.len()).map(|row| self.metric.of_reduced(reduced(row))).collect();
+        all.sort_unstable_by(f64::total_cmp);
+        all[rank.min(all.len() - 1)].max(1e-300)
+    }
+
     pub fn with_rows<T>(
         &self,
         weights: Option<&[f64]>,
@@ -73,7 +118,11 @@ impl Sample {
                     Kind::Outliers if is_outlier => 1e15 * random.unit(),
                     _ => island + 2.0 * random.unit() - 2.0,
                 };
-                (value + self.offset) * self.scale
+                match self.metric {
+                    Metric::Haversine => (value + self.offset) % 1.5,
+                    Metric::Geo => (value + self.offset) % 90.0,
+                    _ => (value + self.offset) * self.scale,
+                }
             }));
         }
         let singles: Vec<_> = doubles.iter().map(|&value| value as f32).collect();

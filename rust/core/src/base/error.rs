@@ -11,10 +11,19 @@ pub enum Error {
     Width { given: usize, expected: usize },
     #[error("the model has not learned any row yet")]
     NotFitted,
+    #[error("no live point has id {0}")]
+    UnknownId(i64),
     #[error("interrupted")]
     Interrupted,
     #[error("{0}")]
     Memory(String),
+}
+
+impl Error {
+    /// `[]` has no width to be wrong.
+    pub fn unless_width(given: usize, expected: usize) -> Result<()> {
+        if given == expected || given == 0 { Ok(()) } else { Err(Self::Width { given, expected }) }
+    }
 }
 
 /// Returns [`Error::Invalid`] with a formatted message unless the condition holds.

@@ -1,17 +1,21 @@
-//! Matrix views, errors, threads, randomness and encoding.
+//! Matrix views, errors, threads, randomness, encoding, and collections that share pages.
 
 mod buckets;
 mod control;
 pub mod encoding;
 mod error;
 mod matrix;
+mod pages;
 pub mod pool;
 mod random;
 pub mod simd;
+mod sorted;
 
 pub use buckets::Buckets;
 pub use control::Control;
 pub(crate) use error::require;
 pub use error::{Error, Result, ensure_memory};
 pub use matrix::{Matrix, Points, Values};
+pub use pages::Pages;
 pub use random::{Masses, Random};
+pub use sorted::Sorted;

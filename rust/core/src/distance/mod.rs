@@ -3,13 +3,17 @@
 //! The rule of this layer: float32 and 16-bit tiles screen, and [`exact`] decides whatever they cannot prove.
 
 mod centers;
+mod cloud;
 mod coarse;
 mod coarse_screen;
 pub mod exact;
 mod frame;
+mod gauge;
 mod groups;
+pub mod lanes;
 mod margin;
 mod metric;
+mod norm;
 mod pairwise;
 mod projected;
 mod quads;
@@ -19,15 +23,29 @@ pub mod step;
 pub mod tile;
 
 pub use centers::{Centers, with_scratch};
+pub use cloud::Cloud;
 pub use coarse::CoarseRows;
 pub use coarse_screen::{CoarsePanel, CoarseScreen};
 pub use frame::Frame;
+pub use gauge::{Band, Gauge};
 pub use groups::{GroupKeys, GroupScreen, LARGEST_GROUP, QUARTET};
 pub use metric::Metric;
-pub use pairwise::{Output, pairwise};
+pub use norm::{NARROW, Norm};
+pub use pairwise::pairwise;
 pub use projected::RowPanel;
-pub use rows::{Batch, Row, Rows, blocks};
+pub use rows::{Batch, Row, Rows, blocks, check_weights};
 pub use screen::{Nearest, Screen};
+
+/// The larger of two numbers that are not NaN, in one instruction.
+#[inline(always)]
+pub fn larger<T: PartialOrd>(a: T, b: T) -> T {
+    if a > b { a } else { b }
+}
+
+#[inline(always)]
+pub fn smaller<T: PartialOrd>(a: T, b: T) -> T {
+    if a < b { a } else { b }
+}
 
 #[cfg(test)]
 mod tests;

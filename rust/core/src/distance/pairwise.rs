@@ -3,35 +3,18 @@
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::step::SquaredDifference;
+use super::lanes::Lane;
+use super::step::{SquaredDifference, Step, with_step};
 use super::tile::{self, Line, tile, with_tile_height};
-use super::{Metric, Rows, blocks};
+use super::{Cloud, Metric, NARROW, Norm, Rows, blocks};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Points, Result};
 
 const LANES: usize = 8;
 
-/// A float type that distances can be written in.
-pub trait Output: Send {
-    fn from_f64(value: f64) -> Self;
-}
-
-impl Output for f32 {
-    #[inline(always)]
-    fn from_f64(value: f64) -> Self {
-        value as f32
-    }
-}
-
-impl Output for f64 {
-    #[inline(always)]
-    fn from_f64(value: f64) -> Self {
-        value
-    }
-}
-
-/// Fills `out`, row by row, with the distance to each point. Cosine needs points of length 1.
-pub fn pairwise<T: Output>(
+/// Fills `out`, row by row, with the distance to each point. Points are as `metric` places them,
+/// and there is at least one.
+pub fn pairwise<T: Lane>(
     matrix: Matrix,
     points: &Points,
     metric: Metric,
@@ -43,62 +26,85 @@ pub fn pairwise<T: Output>(
     for (index, point) in points.iter().enumerate() {
         tile::set_lane(&mut lines[index / LANES * width..], index, point.iter().copied());
     }
+    let is_blank = |&at: &usize| metric == Metric::Cosine && points[at].iter().all(|x| *x == 0.0);
+    let blanks: Vec<_> = (0..count).filter(is_blank).collect();
+
     let cycles_per_row = count * (width / 8 + 2);
-    let step = 24 * (1 + 4096 / cycles_per_row);
+    let step = 8 * (1 + 12_000 / cycles_per_row);
     let tasks = blocks(0..matrix.height, step).zip(out.chunks_mut(step * count));
     control.map(matrix.height * cycles_per_row, tasks, |(range, out)| {
-        let rows = Rows::part(matrix, range, metric)?;
-        with_simd!(simd => fill(simd, &rows, &lines, metric, out));
+        let rows = Cloud::new(&Rows::part(matrix, range, metric)?, metric, &Control::new(1))?;
+        if let norm @ Norm::Power(_) = metric.norm() {
+            for (index, out) in out.chunks_mut(count).enumerate() {
+                control.check()?;
+                let distances =
+                    points.iter().map(|point| norm.between(rows.row(index), point.into()));
+                out.iter_mut().zip(distances).for_each(|(out, found)| *out = T::from_f64(found));
+            }
+        } else {
+            with_simd!(simd => fill(simd, &rows, &lines, out));
+        }
+        for out in out.chunks_mut(count) {
+            blanks.iter().for_each(|&at| out[at] = T::from_f64(1.0));
+        }
         Ok(())
     })?;
     Ok(())
 }
 
 #[simd]
-fn fill<S: Simd, T: Output>(
-    simd: S,
-    rows: &Rows,
-    lines: &[Line<[f64; LANES]>],
-    metric: Metric,
-    out: &mut [T],
-) {
-    let count = out.len() / rows.len();
-    let mut write = |index: usize, squares: &[f64]| {
-        let row = rows.row(index);
-        for (out, square) in out[index * count..][..count].iter_mut().zip(squares) {
-            *out = T::from_f64(metric.distance(row, *square));
+fn fill<S: Simd, T: Lane>(simd: S, rows: &Cloud, lines: &[Line<[f64; LANES]>], out: &mut [T]) {
+    let (metric, count) = (rows.metric(), out.len() / rows.len());
+    let mut write = |index: usize, sums: &[f64]| {
+        let (row, pairs) = (rows.row(index), out[index * count..][..count].iter_mut().zip(sums));
+        match metric {
+            Metric::Euclidean => pairs.for_each(|(out, sum)| *out = T::from_f64(sum.sqrt())),
+            _ => pairs.for_each(|(out, sum)| *out = T::from_f64(metric.distance(row, *sum))),
         }
     };
-    with_tile_height!(S, squares_by_row(simd, rows, lines, &mut write));
+    match metric.norm() {
+        Norm::Squares if rows.width() > NARROW => {
+            let sums = Sums { step: SquaredDifference, rows, lines };
+            with_tile_height!(S, sums.by_row(simd, &mut write));
+        }
+        norm => with_step!(norm, step => {
+            let sums = Sums { step, rows, lines };
+            with_tile_height!(S, sums.by_row(simd, &mut write));
+        }),
+    }
 }
 
-#[inline(always)]
-fn squares_by_row<S: Simd, const HEIGHT: usize>(
-    simd: S,
-    rows: &Rows,
-    lines: &[Line<[f64; LANES]>],
-    consume: &mut dyn FnMut(usize, &[f64]),
-) {
-    let width = rows.width();
-    let panels = lines.len() / width;
-    let mut copies = Points::zeros(width, HEIGHT);
-    let mut squares = Points::zeros(panels * LANES, HEIGHT);
-    for batch in blocks(0..rows.len(), HEIGHT) {
-        for (at, index) in batch.clone().enumerate() {
-            rows.row(index).copy_to(&mut copies[at]);
-        }
-        let batch_rows: [_; HEIGHT] = std::array::from_fn(|at| &copies[at][..width]);
-        for (index, panel) in lines.chunks_exact(width).enumerate() {
-            let zeros = [f64x8::splat(simd, 0.0); HEIGHT];
-            let sums = tile(simd, SquaredDifference, zeros, width, |axis: usize, at: usize| {
-                (&panel[axis], batch_rows[at][axis])
-            });
-            for (at, sum) in sums.into_iter().enumerate() {
-                sum.store_slice(&mut squares[at][index * LANES..][..LANES]);
+struct Sums<'a, Take> {
+    step: Take,
+    rows: &'a Cloud<'a>,
+    lines: &'a [Line<[f64; LANES]>],
+}
+
+impl<Take> Sums<'_, Take> {
+    #[inline(always)]
+    fn by_row<S: Simd, const HEIGHT: usize>(&self, simd: S, consume: &mut dyn FnMut(usize, &[f64]))
+    where
+        Take: Step<S, f64x8<S>>,
+    {
+        let Self { step, rows, lines } = *self;
+        let width = rows.width();
+        let mut copies = Points::zeros(width, HEIGHT);
+        let mut sums = Points::zeros(lines.len() / width * LANES, HEIGHT);
+        for batch in blocks(0..rows.len(), HEIGHT) {
+            for (at, index) in batch.clone().enumerate() {
+                rows.row(index).copy_to(&mut copies[at]);
             }
-        }
-        for (at, index) in batch.enumerate() {
-            consume(index, &squares[at]);
+            let batch_rows: [_; HEIGHT] = std::array::from_fn(|at| &copies[at][..width]);
+            for (index, panel) in lines.chunks_exact(width).enumerate() {
+                let zeros = [f64x8::splat(simd, 0.0); HEIGHT];
+                let operands = |axis: usize, at: usize| (&panel[axis], batch_rows[at][axis]);
+                for (at, sum) in tile(simd, step, zeros, width, operands).into_iter().enumerate() {
+                    sum.store_slice(&mut sums[at][index * LANES..][..LANES]);
+                }
+            }
+            for (at, index) in batch.enumerate() {
+                consume(index, &sums[at]);
+            }
         }
     }
 }

@@ -41,6 +41,15 @@ impl<'a> Row<'a> {
         self.scale == 0.0
     }
 
+    #[inline(always)]
+    pub fn at(self, axis: usize) -> f64 {
+        match self.values {
+            Values::F32(values) => f64::from(values[axis]) * self.scale,
+            Values::F64(values) => values[axis] * self.scale,
+        }
+    }
+
+    #[inline(always)]
     pub fn width(self) -> usize {
         match self.values {
             Values::F32(values) => values.len(),
@@ -99,14 +108,21 @@ impl<'a> Rows<'a> {
         if !(magnitude <= LARGEST_VALUE) {
             return Err(bad_value(whole, range));
         }
+        if metric.is_on_globe() && !range.is_empty() {
+            let width = matrix.width;
+            require!(width == 2, "rows must be (latitude, longitude), but X has {width} features");
+            for index in range {
+                metric.check_place(index, Row::plain(whole.row(index)))?;
+            }
+        }
         let plain = Self { matrix, weights: None, scales: None, magnitude };
         Ok(match metric {
-            Metric::Euclidean => plain,
             Metric::Cosine => {
                 let scale = |index| exact::to_unit_length(plain.row(index)).scale;
                 let scales = Some((0..matrix.height).map(scale).collect());
                 Self { scales, magnitude: 1.0, ..plain }
             }
+            _ => plain,
         })
     }
 
@@ -142,6 +158,10 @@ impl<'a> Rows<'a> {
     /// An upper bound on the size of any coordinate.
     pub fn magnitude(&self) -> f64 {
         self.magnitude
+    }
+
+    pub(super) fn matrix(&self) -> Matrix<'a> {
+        self.matrix
     }
 
     pub fn is_float32(&self) -> bool {
@@ -258,7 +278,7 @@ fn bad_value(matrix: Matrix, range: Range<usize>) -> Error {
     })
 }
 
-fn check_weights(weights: &[f64], rows: usize) -> Result<()> {
+pub fn check_weights(weights: &[f64], rows: usize) -> Result<()> {
     require!(weights.len() == rows, "sample_weight has {} values for {rows} rows", weights.len());
     for (row, weight) in weights.iter().enumerate() {
         require!(

@@ -30,6 +30,53 @@ macro_rules! float_step {
 float_step!(Product, |a, b, sum| a.mul_add(b, sum));
 float_step!(SquaredDifference, |a, b, sum| (a - b).mul_add(a - b, sum));
 
+float_step!(
+    /// Not fused in f64, where the sum has the same bits on every processor.
+    SquaredGap,
+    |a, b, sum| match size_of::<V::Element>() {
+        8 => sum + (a - b) * (a - b),
+        _ => (a - b).mul_add(a - b, sum),
+    }
+);
+float_step!(AbsoluteGap, |a, b, sum| sum + (a - b).abs());
+
+#[derive(Clone, Copy)]
+pub struct LargestGap;
+
+impl<S: Simd, V: SimdFloat<S>> Step<S, V> for LargestGap {
+    #[inline(always)]
+    fn take(self, a: V, b: V, most: V) -> V {
+        most.max((a - b).abs())
+    }
+
+    #[inline(always)]
+    fn join(self, first: V, second: V) -> V {
+        first.max(second)
+    }
+}
+
+/// Evaluates an expression with the step of a norm that is a screen.
+macro_rules! with_step {
+    ($norm:expr, $step:ident => $body:expr) => {{
+        use $crate::distance::{Norm, step::*};
+        match $norm {
+            Norm::Squares => {
+                let $step = SquaredGap;
+                $body
+            }
+            Norm::Sum => {
+                let $step = AbsoluteGap;
+                $body
+            }
+            Norm::Largest | Norm::Power(_) => {
+                let $step = LargestGap;
+                $body
+            }
+        }
+    }};
+}
+pub(crate) use with_step;
+
 /// The products of the two 16-bit integers in each lane, in vectors of sixteen lanes.
 #[derive(Clone, Copy)]
 pub struct TwoProducts;

@@ -99,7 +99,9 @@ proptest! {
             pairwise(matrix, &points, sample.metric, &mut found, &Control::new(2)).unwrap();
             for (at, found) in found.into_iter().enumerate() {
                 let row = rows.row(at / count);
-                let expected = sample.metric.distance(row, exact::between(row, &points[at % count]));
+                let point = &points[at % count];
+                let is_blank = sample.metric == Metric::Cosine && point.iter().all(|x| *x == 0.0);
+                let expected = if is_blank { 1.0 } else { sample.metric.distance(row, exact::between(row, point)) };
                 assert!(f64::abs(found - expected) <= 1e-13 * expected);
             }
         });

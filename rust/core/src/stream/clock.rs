@@ -1,4 +1,4 @@
-//! A model's time, and the fading of old rows.
+//! A model's time, and the fading or the expiry of old rows.
 //!
 //! Rather than shrink every stored weight at each tick, the clock makes new rows heavier (forward
 //! decay): a row that arrives now is stored with its weight times [`Clock::unit`]. Before the unit
@@ -12,7 +12,7 @@ use crate::base::{Result, require};
 
 /// The half-lives between two resets of the unit.
 const MOST_LEVELS: f64 = 64.0;
-const DEFAULT_GAP_IN_HALF_LIVES: f64 = 1000.0;
+const DEFAULT_GAP_IN_SPANS: f64 = 1000.0;
 
 /// A moment: a plain number, or a date as seconds since 1970.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -26,6 +26,12 @@ pub struct Time {
 pub struct Span {
     pub length: f64,
     pub is_duration: bool,
+}
+
+impl From<(f64, bool)> for Span {
+    fn from((length, is_duration): (f64, bool)) -> Self {
+        Self { length, is_duration }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -63,7 +69,9 @@ impl Drive {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Clock {
+    /// A clock has at most one of these two spans.
     half_life: Option<Span>,
+    max_age: Option<Span>,
     max_gap: Option<f64>,
     /// Open until a chunk decides it.
     drive: Option<Drive>,
@@ -84,22 +92,59 @@ pub struct Lapse {
 }
 
 impl Clock {
-    pub fn new(half_life: Option<Span>, max_gap: Option<Span>) -> Result<Self> {
-        if let (Some(half_life), Some(max_gap)) = (half_life, max_gap) {
+    pub fn fading(half_life: Option<Span>, max_gap: Option<Span>) -> Result<Self> {
+        Self { half_life, ..Self::default() }.with_gap(max_gap)
+    }
+
+    pub fn expiring(max_age: Option<Span>, max_gap: Option<Span>) -> Result<Self> {
+        Self { max_age, ..Self::default() }.with_gap(max_gap)
+    }
+
+    fn with_gap(self, max_gap: Option<Span>) -> Result<Self> {
+        if let (Some((name, span)), Some(max_gap)) = (self.span(), max_gap) {
             require!(
-                half_life.is_duration == max_gap.is_duration,
-                "half_life and max_gap must both be numbers or both be timedeltas"
+                span.is_duration == max_gap.is_duration,
+                "{name} and max_gap must both be numbers or both be timedeltas"
             );
         }
-        let default_gap = half_life.map(|span| span.length * DEFAULT_GAP_IN_HALF_LIVES);
-        let max_gap = max_gap.map(|span| span.length).or(default_gap);
-        Ok(Self { half_life, max_gap, ..Self::default() })
+        let default_gap = self.span().map(|(_, span)| span.length * DEFAULT_GAP_IN_SPANS);
+        Ok(Self { max_gap: max_gap.map(|span| span.length).or(default_gap), ..self })
+    }
+
+    /// The span that gives time a meaning, with the name of its parameter.
+    fn span(&self) -> Option<(&'static str, Span)> {
+        self.half_life
+            .map(|span| ("half_life", span))
+            .or(self.max_age.map(|span| ("max_age", span)))
+    }
+
+    pub fn max_age(&self) -> Option<f64> {
+        self.max_age.map(|span| span.length)
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.now.is_some()
+    }
+
+    /// Whether a row of this time is older than `max_age`.
+    #[inline]
+    pub fn has_outlived(&self, time: f64) -> bool {
+        self.now.zip(self.max_age()).is_some_and(|(now, max_age)| now - time > max_age)
+    }
+
+    /// A time of this clock, on the clock that it was merged into.
+    pub fn translate(&self, time: f64, merged: &Self) -> f64 {
+        match self.now {
+            None => merged.now().value,
+            Some(now) if self.drive == Some(Drive::Rows) => time + (merged.now().value - now),
+            Some(_) => time,
+        }
     }
 
     pub fn is_sound(&self) -> bool {
         (0.0..=MOST_LEVELS).contains(&self.level)
             && self.now.is_none_or(f64::is_finite)
-            && self.half_life.is_none_or(|span| span.length > 0.0)
+            && self.span().is_none_or(|(_, span)| span.length > 0.0)
     }
 
     pub fn now(&self) -> Time {
@@ -147,18 +192,18 @@ impl Clock {
     }
 
     fn check_drive(&self, given: Drive) -> Result<()> {
-        let Some(half_life) = self.half_life else {
+        let Some((name, span)) = self.span() else {
             return Ok(());
         };
-        match (half_life.is_duration, given == Drive::Dates) {
-            (true, false) => require!(false, "a timedelta half_life needs datetime64 timestamps"),
-            (false, true) => require!(false, "datetime64 timestamps need a timedelta half_life"),
+        match (span.is_duration, given == Drive::Dates) {
+            (true, false) => require!(false, "a timedelta {name} needs datetime64 timestamps"),
+            (false, true) => require!(false, "datetime64 timestamps need a timedelta {name}"),
             _ => {}
         }
         let drive = self.drive.unwrap_or(given);
         require!(
             drive == given,
-            "half_life cannot change its unit: earlier rows had {}, but these have {}",
+            "{name} cannot change its unit: earlier rows had {}, but these have {}",
             drive.describe(),
             given.describe()
         );

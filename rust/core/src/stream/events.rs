@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
+use super::{Label, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EventKind {
     Born,
     Merged,
+    Split,
     Died,
 }
 
@@ -17,6 +18,7 @@ impl EventKind {
         match self {
             Self::Born => "born",
             Self::Merged => "merged",
+            Self::Split => "split",
             Self::Died => "died",
         }
     }
@@ -25,9 +27,9 @@ impl EventKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     pub kind: EventKind,
-    pub cluster: u32,
-    /// For a merge, the clusters that `cluster` absorbed.
-    pub others: Vec<u32>,
+    pub cluster: Label,
+    /// The clusters that `cluster` absorbed, or that split from it.
+    pub others: Vec<Label>,
     pub time: Time,
     /// The weight and centre of `cluster` just after the event.
     pub weight: f64,

@@ -3,7 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Event, Time, Timestamps};
+use serde::{Deserialize, Serialize};
+
+use super::{Event, Label, Time, Timestamps};
 use crate::base::{Control, Matrix, Result};
 
 /// The arguments of one learning call, not yet checked.
@@ -12,21 +14,49 @@ pub struct Chunk<'a> {
     pub matrix: Matrix<'a>,
     pub weights: Option<&'a [f64]>,
     pub timestamps: Option<Timestamps<'a>>,
+    /// Models that keep no rows ignore them.
+    pub ids: Option<&'a [i64]>,
+}
+
+/// Labels that are never reused can outgrow 32 bits. Those of a fixed number of clusters cannot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Labels {
+    Short(Vec<i32>),
+    Long(Vec<Label>),
+}
+
+impl Labels {
+    pub fn first(&self) -> Label {
+        match self {
+            Self::Short(labels) => labels[0].into(),
+            Self::Long(labels) => labels[0],
+        }
+    }
 }
 
 /// What a learning call reports.
-#[derive(Default)]
 pub struct Outcome {
     /// The label of each row once the whole chunk is learned, or -1.
-    pub labels: Vec<i32>,
+    pub labels: Labels,
     pub events: Vec<Event>,
 }
 
 pub struct ClusterInfo {
-    pub label: u32,
+    pub label: Label,
     pub weight: f64,
     pub center: Vec<f64>,
     pub spread: f64,
+    /// Only a model that keeps its points knows it.
+    pub reach: Option<Reach>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Reach {
+    /// The number of points.
+    pub size: usize,
+    /// The distance from the centre to the farthest of them.
+    pub extent: f64,
 }
 
 /// The mutable half.
@@ -42,8 +72,9 @@ pub trait Learner: Any + Send {
     /// The number of rows learned so far, whatever their weight.
     fn seen(&self) -> u64;
 
-    /// Roughly the most cycles that learning a matrix of this shape can take.
-    fn cycles(&self, matrix: Matrix) -> usize;
+    /// Roughly the most cycles that learning a chunk can take. An advance is a chunk with one
+    /// timestamp and no row.
+    fn cycles(&self, chunk: Chunk) -> usize;
 
     /// Learns all rows as one batch. The learner must be new.
     fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome>;
@@ -51,7 +82,7 @@ pub trait Learner: Any + Send {
     fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome>;
 
     /// Moves the clock forward without data.
-    fn advance(&mut self, now: Time) -> Result<Vec<Event>>;
+    fn advance(&mut self, now: Time, control: &Control) -> Result<Vec<Event>>;
 
     /// Absorbs a learner of the same kind and settings.
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>>;
@@ -64,13 +95,23 @@ pub trait Learner: Any + Send {
 pub trait Predictor: Any + Send + Sync {
     fn width(&self) -> usize;
 
-    /// Roughly the cycles that an answer for one row takes.
-    fn cycles_per_row(&self) -> usize;
+    /// Roughly the cycles that the answers for this many rows take.
+    fn cycles(&self, rows: usize) -> usize;
 
-    fn predict(&self, matrix: Matrix, labels: &mut [i32], control: &Control) -> Result<()>;
+    fn predict(&self, matrix: Matrix, control: &Control) -> Result<Labels>;
+
+    /// The label of a matrix of one row, for which some models need no allocation.
+    fn predict_one(&self, row: Matrix, control: &Control) -> Result<Label> {
+        Ok(self.predict(row, control)?.first())
+    }
 
     /// How typical each row is. Lower is more anomalous.
     fn score(&self, matrix: Matrix, scores: &mut [f64], control: &Control) -> Result<()>;
 
     fn clusters(&self) -> Vec<ClusterInfo>;
+
+    /// What a label from an earlier version stands for now.
+    fn resolve(&self, label: Label) -> Label {
+        label
+    }
 }

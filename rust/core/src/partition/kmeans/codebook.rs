@@ -8,13 +8,13 @@ use super::cluster::Cluster;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Matrix, Points, Result};
 use crate::distance::tile::{CONSECUTIVE, LANES};
-use crate::distance::{self, Centers, Metric, Output, RowPanel, Rows, blocks, exact};
-use crate::stream::{ClusterInfo, Predictor};
+use crate::distance::{self, Centers, Metric, RowPanel, Rows, blocks, exact};
+use crate::stream::{ClusterInfo, Label, Labels, Predictor};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Codebook {
     pub(super) centers: Centers,
-    metric: Metric,
+    pub metric: Metric,
     /// The stored weight and the variance of each cluster.
     sizes: Vec<(f64, f64)>,
     /// The stored weight that counts as 1 now.
@@ -66,27 +66,14 @@ impl Codebook {
     }
 
     pub(super) fn check_width(&self, given: usize) -> Result<()> {
-        let expected = self.width();
-        // `[]` has no width to be wrong.
-        if given == expected || given == 0 { Ok(()) } else { Err(Error::Width { given, expected }) }
-    }
-
-    /// The distance from each row to each centre.
-    pub fn transform<T: Output>(
-        &self,
-        matrix: Matrix,
-        out: &mut [T],
-        control: &Control,
-    ) -> Result<()> {
-        self.check_width(matrix.width)?;
-        distance::pairwise(matrix, self.centers(), self.metric, out, control)
+        Error::unless_width(given, self.width())
     }
 
     /// The inertia of any rows.
     pub fn cost(&self, matrix: Matrix, weights: Option<&[f64]>, control: &Control) -> Result<f64> {
         self.check_width(matrix.width)?;
         let rows = Rows::new(matrix, weights, self.metric, control)?;
-        let cycles = rows.len() * self.cycles_per_row();
+        let cycles = self.cycles(rows.len());
         let parts = control.map(cycles, blocks(0..rows.len(), self.rows_per_task()), |task| {
             let mut labels = Vec::with_capacity(task.len());
             self.label_blocks(&rows, task.clone(), |_, found| labels.extend(found));
@@ -124,7 +111,7 @@ impl Codebook {
     }
 
     fn rows_per_task(&self) -> usize {
-        LANES * (4000 / self.cycles_per_row()).max(1)
+        LANES * (4000 / self.cycles(1)).max(1)
     }
 
     /// Calls `consume` with the first row and the labels of each block.
@@ -167,7 +154,7 @@ impl Codebook {
         }
         let size = self.rows_per_task();
         let tasks = blocks(0..matrix.height, size).zip(out.chunks_mut(size));
-        control.map(matrix.height * self.cycles_per_row(), tasks, run).map(drop)
+        control.map(self.cycles(matrix.height), tasks, run).map(drop)
     }
 }
 
@@ -176,12 +163,19 @@ impl Predictor for Codebook {
         self.centers().width()
     }
 
-    fn cycles_per_row(&self) -> usize {
-        self.centers.cycles_per_row()
+    fn cycles(&self, rows: usize) -> usize {
+        rows.saturating_mul(self.centers.cycles_per_row())
     }
 
-    fn predict(&self, matrix: Matrix, labels: &mut [i32], control: &Control) -> Result<()> {
-        self.answer(matrix, labels, control, |_, _, label| label as i32)
+    fn predict(&self, matrix: Matrix, control: &Control) -> Result<Labels> {
+        let mut labels = vec![0; matrix.height];
+        self.answer(matrix, &mut labels, control, |_, _, label| label as i32)?;
+        Ok(Labels::Short(labels))
+    }
+
+    fn predict_one(&self, row: Matrix, control: &Control) -> Result<Label> {
+        let mut label = [0];
+        self.answer(row, &mut label, control, |_, _, label| label.into()).map(|()| label[0])
     }
 
     fn score(&self, matrix: Matrix, scores: &mut [f64], control: &Control) -> Result<()> {
@@ -199,6 +193,7 @@ impl Predictor for Codebook {
                 weight: weight / self.unit,
                 center: center.to_vec(),
                 spread: self.metric.spread(variance),
+                reach: None,
             })
             .collect()
     }

@@ -13,7 +13,8 @@ use crate::base::{Control, Error, Matrix, Points, Random, Result, ensure_memory,
 use crate::distance::{Centers, Metric, Rows};
 use crate::partition::bounds::Drift;
 use crate::stream::{
-    Chunk, Clock, Event, EventKind, Lapse, Learner, Outcome, Predictor, Summary, Time,
+    Chunk, Clock, Event, EventKind, Label, Labels, Lapse, Learner, Outcome, Predictor, Summary,
+    Time,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +39,10 @@ impl KMeans {
             (1..=i32::MAX as usize).contains(&settings.clusters),
             "n_clusters must be between 1 and {}",
             i32::MAX
+        );
+        require!(
+            matches!(settings.metric, Metric::Euclidean | Metric::Cosine),
+            "k-means has no such metric"
         );
         require!(settings.init.starts() > 0, "n_init must be at least 1");
         let codebook = Codebook::new(Centers::new(Points::zeros(1, 0), 0.0), settings.metric);
@@ -169,7 +174,7 @@ impl KMeans {
         self.schedule.bar = repair.bar;
         for change in repair.changes {
             let event = self.event(change.kind, change.cluster, change.weight, &change.mean);
-            let others = change.absorbed.into_iter().map(|label| label as u32).collect();
+            let others = change.absorbed.into_iter().map(|label| label as Label).collect();
             self.events.push(Event { others, ..event });
         }
         Ok(result)
@@ -191,7 +196,7 @@ impl KMeans {
     fn event(&self, kind: EventKind, label: usize, weight: f64, mean: &[f64]) -> Event {
         let center = self.settings.metric.centers_of(mean.len(), [mean].into_iter())[0].to_vec();
         let (time, weight) = (self.clock.now(), weight / self.clock.unit());
-        Event { kind, cluster: label as u32, others: Vec::new(), time, weight, center }
+        Event { kind, cluster: label as Label, others: Vec::new(), time, weight, center }
     }
 
     /// Moves the centres of all clusters that have changed, and notes the moves in `drift`.
@@ -217,7 +222,7 @@ impl KMeans {
         self.magnitude = self.magnitude.max(rows.magnitude());
         self.codebook_mut().is_float32 &= rows.is_float32();
         let labels = labels.into_iter().map(|label| label as i32).collect();
-        Outcome { labels, events: self.finish() }
+        Outcome { labels: Labels::Short(labels), events: self.finish() }
     }
 
     /// Hands the parts of other clusters to our nearest, or to new ones while there is room.
@@ -249,7 +254,7 @@ impl Learner for KMeans {
         self.schedule.seen
     }
 
-    fn cycles(&self, matrix: Matrix) -> usize {
+    fn cycles(&self, Chunk { matrix, .. }: Chunk) -> usize {
         const OVERHAUL_IN_ROWS_PER_CLUSTER: usize = 200;
         let clusters = self.settings.clusters.min(self.clusters.len() + matrix.height);
         let mut rows = matrix.height;
@@ -279,14 +284,14 @@ impl Learner for KMeans {
     fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
         let rows = self.admit(chunk, control)?;
         if rows.is_empty() {
-            return Ok(Outcome::default());
+            return Ok(Outcome { labels: Labels::Short(Vec::new()), events: Vec::new() });
         }
         self.clock.admit(chunk.timestamps, rows.len())?;
         let labels = self.learn_rows(&rows, chunk.timestamps, control)?;
         Ok(self.outcome(&rows, labels))
     }
 
-    fn advance(&mut self, now: Time) -> Result<Vec<Event>> {
+    fn advance(&mut self, now: Time, _: &Control) -> Result<Vec<Event>> {
         let lapse = self.clock.advance(now)?;
         self.schedule.note(lapse, self.clusters.len());
         self.age(lapse);

@@ -1,7 +1,7 @@
-"""How each library does each kind of work.
+"""How each library does each kind of k-means work.
 
-A contender takes the rows and `k`, prepares untimed, and returns the function to time. That returns
-centres, from which quality is computed, or None.
+A contender takes the rows and the case's setting, prepares untimed, and returns the function to time.
+That returns what quality is computed from, or None.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 ITERATIONS = 20
 
 
-def _library(name):
+def library_named(name):
     """The module that has the library's classes under scikit-learn's names."""
     import importlib
 
@@ -17,8 +17,10 @@ def _library(name):
     return importlib.import_module(modules.get(name, name))
 
 
-def _like_sklearn(contender, *libraries):
-    return {name: lambda X, k, name=name: contender(_library(name), X, k) for name in libraries}
+def like_sklearn(contender, *libraries):
+    return {
+        name: lambda X, k, name=name: contender(library_named(name), X, k) for name in libraries
+    }
 
 
 def _start(X, k):
@@ -54,7 +56,7 @@ def _superkmeans_lloyd(X, k):
     return lambda: SuperKMeans(k, X.shape[1], **options).train(X)
 
 
-SAME_START = _like_sklearn(_lloyd, "shoal", "scikit-learn", "intelex") | {"faiss": _faiss_lloyd}
+SAME_START = like_sklearn(_lloyd, "shoal", "scikit-learn", "intelex") | {"faiss": _faiss_lloyd}
 SAME_START_WIDE = SAME_START | {"superkmeans": _superkmeans_lloyd}
 
 
@@ -65,14 +67,14 @@ def default_fit(seeds):
         models = [library.KMeans(k, n_init=1, random_state=seed) for seed in range(seeds)]
         return lambda: [model.fit(X).cluster_centers_ for model in models][-1]
 
-    return _like_sklearn(contender, "shoal", "scikit-learn", "intelex", "rustcluster")
+    return like_sklearn(contender, "shoal", "scikit-learn", "intelex", "rustcluster")
 
 
 def _mini_batch_fit(library, X, k):
     return lambda: library.MiniBatchKMeans(k, random_state=0).fit(X).cluster_centers_
 
 
-MINI_BATCH_FIT = _like_sklearn(_mini_batch_fit, "shoal", "scikit-learn")
+MINI_BATCH_FIT = like_sklearn(_mini_batch_fit, "shoal", "scikit-learn")
 
 
 def partial_fit(size):
@@ -87,7 +89,7 @@ def partial_fit(size):
 
         return run
 
-    return _like_sklearn(contender, "shoal", "scikit-learn")
+    return like_sklearn(contender, "shoal", "scikit-learn")
 
 
 def _shoal_learn_one(X, k):
@@ -125,7 +127,7 @@ def _fitted(library, X, k):
     return library.KMeans(k, init=_start(X, k), n_init=1, max_iter=1).fit(X)
 
 
-def _each(call, rows):
+def each(call, rows):
     rows = list(rows)
 
     def run():
@@ -140,9 +142,9 @@ def read(method, one_row=False):
 
     def contender(library, X, k):
         call = getattr(_fitted(library, X, k), method)
-        return _each(call, X[:, np.newaxis] if one_row else [X])
+        return each(call, X[:, np.newaxis] if one_row else [X])
 
-    return _like_sklearn(contender, "shoal", "scikit-learn")
+    return like_sklearn(contender, "shoal", "scikit-learn")
 
 
 def _faiss_search(batches):
@@ -151,7 +153,7 @@ def _faiss_search(batches):
 
         index = faiss.IndexFlatL2(X.shape[1])
         index.add(_start(X, k))
-        return _each(lambda rows: index.search(rows, 1), batches(X))
+        return each(lambda rows: index.search(rows, 1), batches(X))
 
     return {"faiss": contender}
 
@@ -160,11 +162,11 @@ def _numpy_predict_one(X, k):
     """The quickest plain NumPy: half norms ready, no checks."""
     centers = _start(X, k)
     half_norms = (centers**2).sum(axis=1) / 2
-    return _each(lambda row: (half_norms - centers @ row).argmin(), X)
+    return each(lambda row: (half_norms - centers @ row).argmin(), X)
 
 
 def _shoal_predict_one(X, k):
-    return _each(_fitted(_library("shoal"), X, k).predict_one, X)
+    return each(_fitted(library_named("shoal"), X, k).predict_one, X)
 
 
 PREDICT = read("predict") | _faiss_search(lambda X: [X])
@@ -176,6 +178,6 @@ PREDICT_ROW = (
 PREDICT_ONE = {"shoal": _shoal_predict_one, "numpy": _numpy_predict_one}
 
 IMPORT = {
-    name: lambda X, k, name=name: lambda: _library(name) and None
+    name: lambda X, k, name=name: lambda: library_named(name) and None
     for name in ("shoal", "faiss", "scikit-learn")
 }

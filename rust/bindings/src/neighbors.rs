@@ -1,0 +1,148 @@
+//! The public trees, and matrices of distances.
+
+use numpy::{Element, prelude::*};
+use pyo3::prelude::*;
+use shoal_core::base::{Error, Matrix, Points, Values, ensure_memory};
+use shoal_core::distance::lanes::Lane;
+use shoal_core::distance::{Cloud, Metric, pairwise};
+use shoal_core::neighbors::{Algorithm, Detail, Neighbors};
+
+use crate::arrays::{array_of, array_of_rows, matrix, values};
+use crate::error::OrRaise;
+use crate::model::{Array, Vector};
+use crate::run::Call;
+
+/// A name and Minkowski's power.
+pub type NamedMetric = (String, f64);
+
+pub fn metric_named((name, power): NamedMetric) -> PyResult<Metric> {
+    Metric::named(&name, power).or_raise()
+}
+
+#[pyclass(frozen, module = "shoal._core")]
+pub struct Tree(Neighbors<'static>);
+
+fn call(py: Python<'_>) -> Call<'_, 'static> {
+    Call { py, estimator: "the tree", n_jobs: None }
+}
+
+#[pymethods]
+impl Tree {
+    #[new]
+    #[pyo3(signature = (rows, metric, algorithm, /))]
+    fn new(rows: &Array<'_>, metric: NamedMetric, algorithm: &str) -> PyResult<Self> {
+        let (matrix, metric) = (matrix(rows)?, metric_named(metric)?);
+        call(rows.py()).read(matrix.height * (200 + 30 * matrix.width), |control| {
+            let cloud = Neighbors::admit(matrix, metric, control)?.part(0..matrix.height);
+            Neighbors::new(cloud, Algorithm::named(algorithm)?, control).map(Self)
+        })
+    }
+
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        array_of_rows(py, self.0.cloud().given())
+    }
+
+    /// The distances and the indices, flat.
+    #[pyo3(signature = (rows, count, /))]
+    fn nearest<'py>(
+        &self,
+        rows: &Array<'py>,
+        count: usize,
+    ) -> PyResult<(Vector<'py, f64>, Vector<'py, i64>)> {
+        let (py, matrix) = (rows.py(), matrix(rows)?);
+        let cycles = self.0.cycles_per_query().saturating_add(count.saturating_mul(100));
+        let (distances, points) = call(py)
+            .read(cycles.saturating_mul(matrix.height), |control| {
+                self.0.nearest(&self.0.queries(matrix, control)?, count, control)
+            })?;
+        Ok((array_of(py, distances), array_of(py, points)))
+    }
+
+    /// The counts, and as far as `detail` asks, a list of arrays of indices and one of distances.
+    #[pyo3(signature = (rows, radii, detail, /))]
+    #[expect(clippy::type_complexity)]
+    fn within<'py>(
+        &self,
+        rows: &Array<'py>,
+        radii: &Array<'_>,
+        detail: &str,
+    ) -> PyResult<(Vector<'py, i64>, Vec<Vector<'py, i64>>, Vec<Vector<'py, f64>>)> {
+        let (py, matrix, radii) = (rows.py(), matrix(rows)?, values(radii)?);
+        let detail = match detail {
+            "count" => Detail::Count,
+            "points" => Detail::Points,
+            "distances" => Detail::Distances,
+            _ => Detail::SortedDistances,
+        };
+        // The answer may be as long as the tree, whatever it takes to find.
+        let cycles = self.0.cycles_per_query() + self.0.cloud().len() / 16;
+        let found = call(py).read(cycles.saturating_mul(matrix.height), |control| {
+            self.0.within(&self.0.queries(matrix, control)?, radii, detail, control)
+        })?;
+        let counts = array_of(py, found.iter().map(|it| it.count as i64).collect());
+        let (mut points, mut distances) = (Vec::new(), Vec::new());
+        for found in found.into_iter().filter(|_| detail != Detail::Count) {
+            points.push(array_of(py, found.points));
+            distances.extend((detail != Detail::Points).then(|| array_of(py, found.distances)));
+        }
+        Ok((counts, points, distances))
+    }
+}
+
+/// In float32 if both matrices are.
+#[pyfunction]
+#[pyo3(signature = (rows, others, metric, n_jobs, /))]
+pub fn pairwise_distances<'py>(
+    rows: &Array<'py>,
+    others: &Array<'_>,
+    metric: NamedMetric,
+    n_jobs: Option<isize>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (call, metric) = (Call { n_jobs, ..call(rows.py()) }, metric_named(metric)?);
+    let (rows, others) = (matrix(rows)?, matrix(others)?);
+    let points = call.read(others.height * others.width, |control| {
+        let in_y = |error: Error| Error::Invalid(error.to_string().replace("of X", "of Y"));
+        Cloud::of(rows, metric, control)?;
+        Ok(Cloud::of(others, metric, control).map_err(in_y)?.placed())
+    })?;
+    let is_float32 = matches!((rows.values, others.values), (Values::F32(_), Values::F32(_)));
+    distances(call, rows, &points, metric, is_float32)
+}
+
+/// The distance from each row to each of some placed points.
+pub fn distances<'py>(
+    call: Call<'py, '_>,
+    rows: Matrix,
+    points: &Points,
+    metric: Metric,
+    is_float32: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    match is_float32 {
+        true => distances_as::<f32>(call, rows, points, metric),
+        false => distances_as::<f64>(call, rows, points, metric),
+    }
+}
+
+fn distances_as<'py, T: Element + Lane>(
+    call: Call<'py, '_>,
+    rows: Matrix,
+    points: &Points,
+    metric: Metric,
+) -> PyResult<Bound<'py, PyAny>> {
+    let shape = [rows.height, points.len()];
+    let cycles = rows.height.saturating_mul(points.len() * (points.width() / 4 + 2) + 50);
+    let distances = call.read(cycles, |control| {
+        let bytes = shape[0] as f64 * (shape[1] * size_of::<T>()) as f64;
+        ensure_memory(
+            bytes,
+            "the matrix of distances",
+            "compute it for a chunk of rows at a time",
+        )?;
+        let mut distances = vec![T::default(); shape[0] * shape[1]];
+        if !distances.is_empty() {
+            pairwise(rows, points, metric, &mut distances, control)?;
+        }
+        Ok(distances)
+    })?;
+    Ok(array_of(call.py, distances).reshape(shape)?.into_any())
+}

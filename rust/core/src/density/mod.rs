@@ -1,0 +1,25 @@
+//! DBSCAN (Ester et al., 1996), of a batch and of a window whose points come and go.
+
+mod batch;
+mod census;
+mod eps;
+mod incoming;
+mod model;
+mod precomputed;
+mod reads;
+mod refit;
+mod rule;
+mod succession;
+mod sum;
+mod survey;
+mod update;
+mod window;
+
+pub use eps::suggest_eps;
+pub use model::{Dbscan, Settings};
+pub use precomputed::{Distances, Precomputed};
+pub use rule::PointType;
+pub use window::Window;
+
+#[cfg(test)]
+mod tests;

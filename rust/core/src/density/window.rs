@@ -1,0 +1,187 @@
+//! The live points and their clusters, as readers see them.
+//!
+//! Each point has a slot. All that is kept by slot is in pages, which a version shares with the next.
+//! A point names its cluster by a *handle*, which leads through merges to the cluster's own.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use super::rule::{PointType, Rule};
+use crate::base::{Control, Pages, Result, Sorted};
+use crate::neighbors::dynamic::{Dynamic, Store};
+use crate::stream::{Label, NOISE, Tracker};
+
+pub type Handle = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Status {
+    /// The slot has no point.
+    Free,
+    Noise,
+    Border(Handle),
+    Core(Handle),
+    /// A new core that has no cluster yet, under a number of the update that is under way.
+    Rising(u32),
+}
+
+impl Status {
+    pub fn handle(self) -> Option<Handle> {
+        match self {
+            Self::Border(handle) | Self::Core(handle) => Some(handle),
+            _ => None,
+        }
+    }
+
+    pub fn point_type(self) -> PointType {
+        match self {
+            Self::Core(_) | Self::Rising(_) => PointType::Core,
+            Self::Border(_) => PointType::Border,
+            Self::Noise | Self::Free => PointType::Noise,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Cluster(Label),
+    MergedInto(Handle),
+}
+
+/// Points are ordered by their time, and then by their arrival.
+pub type Age = (i64, u64);
+
+pub fn age(time: f64, arrival: u64) -> Age {
+    let bits = (time + 0.0).to_bits() as i64;
+    (bits ^ (bits >> 63 & i64::MAX), arrival)
+}
+
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub(super) rule: Rule,
+    pub(super) store: Store,
+    pub(super) ids: Pages<i64>,
+    pub(super) times: Pages<f64>,
+    pub(super) weights: Pages<f64>,
+    pub(super) statuses: Pages<Status>,
+    pub(super) links: Pages<Link>,
+    pub(super) tracker: Tracker,
+    pub(super) len: usize,
+    pub(super) last: Arc<LastChunk>,
+    /// A batch fit leaves these two to whoever needs them first. Until there is a directory, no
+    /// slot is free, and the slots are in order of age.
+    pub(super) directory: OnceLock<Directory>,
+    pub(super) index: OnceLock<Dynamic>,
+}
+
+/// The rows of the last call that learned, as they were then.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LastChunk {
+    pub ids: Ids,
+    pub types: Vec<PointType>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ids {
+    CountingFrom(i64),
+    Given(Vec<i64>),
+}
+
+impl Default for Ids {
+    fn default() -> Self {
+        Self::CountingFrom(0)
+    }
+}
+
+impl Ids {
+    #[inline]
+    pub fn of(&self, row: usize) -> i64 {
+        match self {
+            Self::CountingFrom(first) => first.wrapping_add(row as i64),
+            Self::Given(ids) => ids[row],
+        }
+    }
+}
+
+/// Finds slots by id and by age.
+#[derive(Clone, Debug)]
+pub struct Directory {
+    pub by_id: Sorted<i64, u32>,
+    pub by_age: Sorted<Age, u32>,
+    pub arrivals: Pages<u64>,
+    pub next_arrival: u64,
+}
+
+impl Window {
+    #[inline(always)]
+    pub(super) fn status(&self, slot: u32) -> Status {
+        self.statuses[slot as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn mass(&self, slot: u32) -> u64 {
+        self.rule.mass(self.weights[slot as usize])
+    }
+
+    /// The own handle and the label of the cluster that a handle leads to.
+    #[inline]
+    pub(super) fn follow(&self, mut handle: Handle) -> (Handle, Label) {
+        loop {
+            match self.links[handle as usize] {
+                Link::Cluster(label) => return (handle, label),
+                Link::MergedInto(next) => handle = next,
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn label(&self, slot: u32) -> Label {
+        self.status(slot).handle().map_or(NOISE, |handle| self.follow(handle).1)
+    }
+
+    /// The slots of all points, oldest first.
+    pub(super) fn slots(&self) -> Vec<u32> {
+        let Some(directory) = self.directory.get() else {
+            return (0..self.len as u32).collect();
+        };
+        let mut slots = Vec::with_capacity(self.len);
+        directory.by_age.iter().for_each(|(_, slot)| slots.push(slot));
+        slots
+    }
+
+    pub(super) fn directory(&self) -> &Directory {
+        let build = || {
+            let slots = 0..self.len as u32;
+            let mut ids: Vec<_> =
+                slots.clone().map(|slot| (self.ids[slot as usize], slot)).collect();
+            ids.sort_unstable();
+            let ages = slots.map(|slot| (age(self.times[slot as usize], slot.into()), slot));
+            Directory {
+                by_id: Sorted::from_sorted(&ids),
+                by_age: Sorted::from_sorted(&ages.collect::<Vec<_>>()),
+                arrivals: Pages::from_fn(self.len, |slot| slot as u64),
+                next_arrival: self.len as u64,
+            }
+        };
+        self.directory.get().unwrap_or_else(|| publish(&self.directory, build()))
+    }
+
+    pub(super) fn index(&self, control: &Control) -> Result<&Dynamic> {
+        if let Some(index) = self.index.get() {
+            return Ok(index);
+        }
+        let slots =
+            self.slots().into_iter().filter(|&slot| !self.rule.isolates(self.store.row(slot)));
+        let entries: Vec<_> = slots.map(|slot| (slot, self.mass(slot))).collect();
+        Ok(publish(
+            &self.index,
+            Dynamic::new(&self.store, &entries, self.rule.crowding(), control)?,
+        ))
+    }
+}
+
+/// Threads that race each build their own. None waits, which after a `fork` would be for ever.
+fn publish<T>(cell: &OnceLock<T>, value: T) -> &T {
+    cell.get_or_init(|| value)
+}

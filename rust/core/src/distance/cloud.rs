@@ -1,0 +1,145 @@
+//! Checked rows, both as they were given and as their metric places them.
+
+use std::borrow::Cow;
+
+use super::{Metric, Row, Rows, blocks};
+use crate::base::{Control, Matrix, Points, Result, Values};
+
+#[derive(Clone, Debug)]
+pub struct Cloud<'a> {
+    metric: Metric,
+    width: usize,
+    given: Given<'a>,
+    /// For each row, its scale under cosine, or its three coordinates on the globe.
+    placing: Vec<f64>,
+    magnitude: f64,
+}
+
+#[derive(Clone, Debug)]
+enum Given<'a> {
+    F32(Cow<'a, [f32]>),
+    F64(Cow<'a, [f64]>),
+}
+
+impl<'a> Cloud<'a> {
+    /// The rows must have been checked for the same metric, and have a width.
+    pub fn new(rows: &Rows<'a>, metric: Metric, control: &Control) -> Result<Self> {
+        let mut placing = Vec::new();
+        if metric.is_on_globe() {
+            const TASK: usize = 4096;
+            placing.resize(3 * rows.len(), 0.0);
+            let tasks = blocks(0..rows.len(), TASK).zip(placing.chunks_mut(3 * TASK));
+            control.map(150 * rows.len(), tasks, |(block, out)| {
+                let places = block.zip(out.as_chunks_mut().0);
+                places.for_each(|(index, out)| *out = metric.lift(rows.row(index)));
+                Ok(())
+            })?;
+        } else if metric == Metric::Cosine {
+            placing.extend((0..rows.len()).map(|index| rows.row(index).scale));
+        }
+        let given = match rows.matrix().values {
+            Values::F32(values) => Given::F32(values.into()),
+            Values::F64(values) => Given::F64(values.into()),
+        };
+        let magnitude = if metric.is_on_globe() { 1.0 } else { rows.magnitude() };
+        Ok(Self { metric, width: rows.width().max(1), given, placing, magnitude })
+    }
+
+    /// Checks a matrix, and places its rows.
+    pub fn of(matrix: Matrix<'a>, metric: Metric, control: &Control) -> Result<Self> {
+        Self::new(&Rows::new(matrix, None, metric, control)?, metric, control)
+    }
+
+    /// No rows, but the same kind. `is_float32` is only for rows that all are.
+    pub fn empty_like(&self, is_float32: bool) -> Cloud<'static> {
+        let given = if is_float32 { Given::F32(vec![].into()) } else { Given::F64(vec![].into()) };
+        Cloud { given, placing: Vec::new(), magnitude: 0.0, metric: self.metric, width: self.width }
+    }
+
+    /// A copy of consecutive rows.
+    pub fn part(&self, rows: std::ops::Range<usize>) -> Cloud<'static> {
+        let given = match self.given().slice(rows.clone()).values {
+            Values::F32(values) => Given::F32(values.to_vec().into()),
+            Values::F64(values) => Given::F64(values.to_vec().into()),
+        };
+        let placing = self.placing[rows.start * self.extras()..rows.end * self.extras()].to_vec();
+        Cloud { given, placing, metric: self.metric, width: self.width, magnitude: self.magnitude }
+    }
+
+    /// Overwrites the row at `at`, or adds the next one, with a row of another cloud.
+    pub fn set(&mut self, at: usize, other: &Cloud, index: usize) {
+        fn write<T: Copy + Default, U: Copy + Into<T>>(all: &mut Vec<T>, at: usize, row: &[U]) {
+            all.resize(all.len().max((at + 1) * row.len()), T::default());
+            all[at * row.len()..].iter_mut().zip(row).for_each(|(to, from)| *to = (*from).into());
+        }
+        match (&mut self.given, other.given().row(index)) {
+            (Given::F32(all), Values::F32(row)) => write(all.to_mut(), at, row),
+            (Given::F64(all), Values::F32(row)) => write(all.to_mut(), at, row),
+            (Given::F64(all), Values::F64(row)) => write(all.to_mut(), at, row),
+            (Given::F32(_), Values::F64(_)) => unreachable!("float32 clouds take float32 rows"),
+        }
+        let extras = self.extras();
+        write(&mut self.placing, at, &other.placing[index * extras..][..extras]);
+        self.magnitude = self.magnitude.max(other.magnitude);
+    }
+
+    fn extras(&self) -> usize {
+        if self.metric.is_on_globe() { 3 } else { usize::from(self.metric == Metric::Cosine) }
+    }
+
+    pub fn metric(&self) -> Metric {
+        self.metric
+    }
+
+    pub fn len(&self) -> usize {
+        self.given().height
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The width of placed rows.
+    pub fn width(&self) -> usize {
+        self.metric.placed_width(self.width)
+    }
+
+    pub fn is_float32(&self) -> bool {
+        matches!(self.given, Given::F32(_))
+    }
+
+    /// An upper bound on the size of any placed coordinate.
+    pub fn magnitude(&self) -> f64 {
+        self.magnitude
+    }
+
+    /// The rows as they were given.
+    #[inline]
+    pub fn given(&self) -> Matrix<'_> {
+        let (values, len) = match &self.given {
+            Given::F32(values) => (Values::F32(values), values.len()),
+            Given::F64(values) => (Values::F64(values), values.len()),
+        };
+        Matrix { values, height: len / self.width, width: self.width }
+    }
+
+    /// A copy of all placed rows.
+    pub fn placed(&self) -> Points {
+        let mut points = Points::zeros(self.width(), self.len());
+        (0..self.len()).for_each(|index| self.row(index).copy_to(&mut points[index]));
+        points
+    }
+
+    /// A placed row.
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> Row<'_> {
+        if self.metric.is_on_globe() {
+            return self.placing[3 * index..][..3].into();
+        }
+        let values = match &self.given {
+            Given::F32(values) => Values::F32(&values[index * self.width..][..self.width]),
+            Given::F64(values) => Values::F64(&values[index * self.width..][..self.width]),
+        };
+        Row { values, scale: self.placing.get(index).copied().unwrap_or(1.0) }
+    }
+}

@@ -1,0 +1,5 @@
+//! Graphs over points.
+
+mod unions;
+
+pub use unions::{SharedUnions, Unions};

@@ -1,0 +1,88 @@
+//! Disjoint sets (union-find), with path halving.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// Sets of members that are numbered as they are added.
+#[derive(Default)]
+pub struct Unions {
+    parents: Vec<u32>,
+    sizes: Vec<u32>,
+}
+
+impl Unions {
+    pub fn add(&mut self) -> u32 {
+        let member = self.parents.len() as u32;
+        self.parents.push(member);
+        self.sizes.push(1);
+        member
+    }
+
+    #[inline]
+    pub fn find(&mut self, mut member: u32) -> u32 {
+        while self.parents[member as usize] != member {
+            let grandparent = self.parents[self.parents[member as usize] as usize];
+            self.parents[member as usize] = grandparent;
+            member = grandparent;
+        }
+        member
+    }
+
+    pub fn size(&self, root: u32) -> usize {
+        self.sizes[root as usize] as usize
+    }
+
+    /// Returns the root of the larger set, and the root that it absorbed, unless they were one.
+    #[inline]
+    pub fn unite(&mut self, a: u32, b: u32) -> Option<[u32; 2]> {
+        let (a, b) = (self.find(a), self.find(b));
+        let [kept, absorbed] = if self.size(a) >= self.size(b) { [a, b] } else { [b, a] };
+        (a != b).then(|| {
+            self.parents[absorbed as usize] = kept;
+            self.sizes[kept as usize] += self.sizes[absorbed as usize];
+            [kept, absorbed]
+        })
+    }
+}
+
+/// Sets that threads unite without locks. A parent is always lower than its child, so no race makes
+/// a cycle, and a set's root is its lowest member whatever the order of the unions.
+pub struct SharedUnions {
+    parents: Vec<AtomicU32>,
+}
+
+impl SharedUnions {
+    pub fn new(count: usize) -> Self {
+        Self { parents: (0..count as u32).map(AtomicU32::new).collect() }
+    }
+
+    /// Some member of the same set. Members with the same parent are in one set.
+    #[inline(always)]
+    pub fn parent(&self, member: u32) -> u32 {
+        self.parents[member as usize].load(Relaxed)
+    }
+
+    #[inline]
+    pub fn find(&self, mut member: u32) -> u32 {
+        loop {
+            let parent = self.parent(member);
+            let grandparent = self.parent(parent);
+            if parent == grandparent {
+                return parent;
+            }
+            self.parents[member as usize].store(grandparent, Relaxed);
+            member = grandparent;
+        }
+    }
+
+    #[inline]
+    pub fn unite(&self, mut a: u32, mut b: u32) {
+        loop {
+            (a, b) = (self.find(a), self.find(b));
+            let (low, high) = (a.min(b), a.max(b));
+            let root = &self.parents[high as usize];
+            if a == b || root.compare_exchange(high, low, Relaxed, Relaxed).is_ok() {
+                return;
+            }
+        }
+    }
+}

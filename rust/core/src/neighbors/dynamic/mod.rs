@@ -1,0 +1,150 @@
+//! The index of points that come and go, for searches at one fixed distance.
+//!
+//! Points have slots in a [`Store`]. Short rows are kept in a k-d tree, and long ones on a shelf
+//! that is scanned in tiles. A clone of either shares all that does not change afterwards.
+//!
+//! The tree knows *crowds*: nodes of enough mass whose points are all within the distance of each
+//! other. A search can report a crowd without listing it, so its cost does not grow with density.
+
+mod growth;
+mod memo;
+mod node;
+mod shelf;
+mod store;
+mod walk;
+
+use std::sync::Arc;
+
+use growth::Item;
+pub use growth::{Cover, Crowding};
+pub use memo::Memo;
+use node::Node;
+use shelf::Shelf;
+pub use store::Store;
+use walk::Ruler;
+pub use walk::{Crowd, Near};
+
+use crate::base::{Control, Result};
+use crate::distance::{NARROW, Row};
+
+#[derive(Clone, Debug)]
+pub struct Dynamic {
+    crowding: Crowding,
+    form: Form,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Tree(Arc<Node>),
+    Shelf(Shelf),
+}
+
+/// A slot, and the mass of its point.
+pub type Entry = (u32, u64);
+
+impl Dynamic {
+    pub fn new(
+        store: &Store,
+        entries: &[Entry],
+        crowding: Crowding,
+        control: &Control,
+    ) -> Result<Self> {
+        let form = if store.kind().width() <= NARROW {
+            let mut items: Vec<_> = entries.iter().map(Item::new).collect();
+            Form::Tree(growth::Grower { store, crowding, control }.build(&mut items, false)?)
+        } else {
+            Form::Shelf(Shelf::new(store, entries.iter().map(|entry| entry.0), control)?)
+        };
+        Ok(Self { crowding, form })
+    }
+
+    /// Roughly the cycles that one search takes.
+    pub fn cycles_per_search(width: usize, count: usize) -> usize {
+        if width <= NARROW {
+            (200 << width).min(count * width / 2 + 800)
+        } else {
+            count * width / 8 + 2000
+        }
+    }
+
+    /// Whether every search reads every point.
+    pub fn scans(&self) -> bool {
+        matches!(self.form, Form::Shelf(_))
+    }
+
+    /// Removes points and adds others. The store must have the rows of both. Returns the points
+    /// that may have come under a crowd or out from one.
+    pub fn update(
+        &mut self,
+        store: &Store,
+        removed: &[u32],
+        added: &[Entry],
+        control: &Control,
+    ) -> Result<Vec<(u32, Cover)>> {
+        match &mut self.form {
+            Form::Tree(root) => growth::Grower { store, crowding: self.crowding, control }
+                .update(root, removed, added),
+            Form::Shelf(shelf) => shelf.update(store, removed, added, control).map(|()| Vec::new()),
+        }
+    }
+
+    /// Calls `visit`, in order, with the position of each query and what is near it. That includes
+    /// the query's own point, if it is in the index. Unless `stops_at_crowds`, there are no crowds.
+    pub fn search<'a>(
+        &'a self,
+        store: &Store,
+        queries: &[Row],
+        stops_at_crowds: bool,
+        control: &Control,
+        mut visit: impl FnMut(usize, Near<'_, 'a>),
+    ) -> Result<()> {
+        // What a batch finds is held at once, and in a dense place that is much.
+        let size = if self.scans() { 256 } else { 1024 };
+        for (batch, queries) in queries.chunks(size).enumerate() {
+            let parts = match &self.form {
+                Form::Tree(root) => self.ruler().search(root, queries, stops_at_crowds, control)?,
+                Form::Shelf(shelf) => {
+                    vec![shelf.search(store, queries, self.crowding.limit, control)?]
+                }
+            };
+            for (at, near) in parts.iter().flat_map(|part| part.iter()).enumerate() {
+                visit(batch * size + at, near);
+            }
+        }
+        Ok(())
+    }
+
+    /// The reduced distance from each query to the nearest point that `accepts` picks.
+    pub fn nearest(
+        &self,
+        store: &Store,
+        queries: &[Row],
+        accepts: &(dyn Fn(u32) -> bool + Sync),
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        match &self.form {
+            Form::Tree(root) => self.ruler().nearest(root, queries, accepts, control),
+            Form::Shelf(shelf) => shelf.nearest(store, queries, accepts, control),
+        }
+    }
+
+    /// The crowd that a point of the index is in.
+    pub fn crowd_of(&self, store: &Store, slot: u32) -> Option<Crowd<'_>> {
+        let Form::Tree(root) = &self.form else {
+            return None;
+        };
+        root.crowd_of(store.row(slot), slot).map(|node| Crowd::new(node, self.ruler()))
+    }
+
+    /// The points and the other crowds that may be near some point of a crowd.
+    pub fn around<'a>(&'a self, crowd: Crowd<'a>) -> (Vec<u32>, Vec<Crowd<'a>>) {
+        match &self.form {
+            Form::Tree(root) => crowd.surroundings(root),
+            Form::Shelf(_) => Default::default(),
+        }
+    }
+
+    fn ruler(&self) -> Ruler {
+        Ruler::new(self.crowding.norm, self.crowding.limit)
+    }
+}

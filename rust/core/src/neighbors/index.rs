@@ -1,0 +1,168 @@
+//! An index of points that do not change. Every algorithm gives the same answers.
+
+use super::layout::{self, Cut};
+use super::pairs::{Geometry, Meetings};
+use super::search::{Collector, Search};
+use super::tree::{Bound, Tree};
+use super::{PairVisitor, Shape};
+use crate::base::simd::with_simd;
+use crate::base::{Control, Error, Result, ensure_memory, require};
+use crate::distance::lanes::Lane;
+use crate::distance::tile::LANES;
+use crate::distance::{Cloud, Gauge, NARROW};
+
+/// Indices and lanes of padded leaves must fit in 32 bits.
+pub const MOST_POINTS: usize = 1 << 30;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Algorithm {
+    #[default]
+    Auto,
+    BallTree,
+    KdTree,
+    Grid,
+    Brute,
+}
+
+impl Algorithm {
+    pub fn named(name: &str) -> Result<Self> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "ball_tree" => Ok(Self::BallTree),
+            "kd_tree" => Ok(Self::KdTree),
+            "grid" => Ok(Self::Grid),
+            "brute" => Ok(Self::Brute),
+            _ => Err(Error::Invalid(format!("unknown algorithm {name:?}"))),
+        }
+    }
+
+    fn plan(self, count: usize, width: usize) -> (Cut, Bound) {
+        match self {
+            Self::Auto if count <= 4 * LANES => (Cut::Anywhere, Bound::None),
+            Self::Auto | Self::Grid if width <= 3 => (Cut::Cells, Bound::Box),
+            Self::Auto | Self::BallTree if width > NARROW => (Cut::Direction, Bound::Ball),
+            Self::BallTree => (Cut::Axis, Bound::Ball),
+            Self::Auto | Self::Grid | Self::KdTree => (Cut::Axis, Bound::Box),
+            Self::Brute => (Cut::Anywhere, Bound::None),
+        }
+    }
+}
+
+/// It holds no rows, so every search takes the cloud that it was built from.
+pub struct Index {
+    shape: Shape,
+    lanes: Lanes,
+    cut: Cut,
+}
+
+/// Runs a packet of queries.
+type Searcher<'a, C> = dyn FnMut(&[u32], &mut [C]) -> Result<()> + 'a;
+
+enum Lanes {
+    Narrow(Tree<f64>),
+    Wide(Tree<f32>),
+}
+
+impl Index {
+    /// Indexes the points of a cloud that `includes` picks.
+    pub fn new(
+        cloud: &Cloud,
+        includes: impl Fn(usize) -> bool,
+        algorithm: Algorithm,
+        control: &Control,
+    ) -> Result<Self> {
+        let (count, width) = (cloud.len(), cloud.width());
+        require!(count <= MOST_POINTS, "{count} rows are more than the {MOST_POINTS} supported");
+        let bytes = count as f64 * (10 * width + 32) as f64;
+        ensure_memory(bytes, "an index of these rows", "use fewer rows")?;
+        let (cut, bound) = algorithm.plan(count, width);
+        let points = (0..count as u32).filter(|&point| includes(point as usize));
+        let shape = Shape::new(layout::leaves(cloud, points, cut, control)?);
+        let norm = cloud.metric().norm();
+        let gauge = Gauge::new(norm, width, cloud.magnitude(), count, |point| cloud.row(point));
+        let lanes = match gauge.is_narrow() {
+            true => Lanes::Narrow(Tree::new(cloud, &shape, gauge, bound, control)?),
+            false => Lanes::Wide(Tree::new(cloud, &shape, gauge, bound, control)?),
+        };
+        Ok(Self { shape, lanes, cut })
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// Roughly the most cycles that one query takes.
+    pub fn cycles_per_query(&self, width: usize) -> usize {
+        self.shape.leaves.len().min(4 << width.min(24)) * (width + 16) + 500
+    }
+
+    /// Shows `visitor` every two leaves that have points within the reduced `limit`, once, and
+    /// every leaf with itself. Leaves close in the tree tend to come first.
+    pub fn pairs<V: PairVisitor>(
+        &self,
+        cloud: &Cloud,
+        limit: f64,
+        visitor: &V,
+        control: &Control,
+    ) -> Result<Vec<V::Notes>> {
+        let geometry: &dyn Geometry = match &self.lanes {
+            Lanes::Narrow(tree) => tree,
+            Lanes::Wide(tree) => tree,
+        };
+        let cycles = cloud.len() * self.cycles_per_query(cloud.width()) / 8;
+        Meetings { shape: &self.shape, geometry, cloud, limit, control }.visit(visitor, cycles)
+    }
+
+    /// Runs the queries that `includes` picks, in packets of near ones. Each task makes sixteen
+    /// collectors, readies one for each query with `start`, and empties it with `finish`.
+    pub(super) fn search<C: Collector, Notes: Default + Send>(
+        &self,
+        job: Job<impl Fn(usize) -> bool>,
+        new: impl Fn() -> C + Sync,
+        start: impl Fn(usize, &mut C) + Sync,
+        finish: impl Fn(usize, &mut C, &mut Notes) -> Result<()> + Sync,
+    ) -> Result<Vec<Notes>> {
+        let Job { cloud, queries, includes, control } = job;
+        let (count, width) = (queries.len(), queries.width());
+        require!(count <= MOST_POINTS, "{count} rows are more than the {MOST_POINTS} supported");
+        let cut = if self.cut == Cut::Axis && width <= 3 { Cut::Cells } else { self.cut };
+        let points = (0..count as u32).filter(|&point| includes(point as usize));
+        let packets = layout::leaves(queries, points, cut, control)?;
+        let cycles = self.cycles_per_query(width);
+        control.map(count * cycles, packets.chunks(1 + 20_000 / cycles), |packets| {
+            let mut collectors: Vec<_> = (0..LANES.min(count)).map(|_| new()).collect();
+            let mut notes = Notes::default();
+            let mut run = |search: &mut Searcher<C>| {
+                packets.iter().map(layout::Leaf::points).try_for_each(|points| {
+                    let queries = points.iter().map(|&point| point as usize);
+                    queries.clone().zip(&mut collectors).for_each(|(query, it)| start(query, it));
+                    search(points, &mut collectors)?;
+                    queries.zip(&mut collectors).try_for_each(|(at, it)| finish(at, it, &mut notes))
+                })
+            };
+            match &self.lanes {
+                Lanes::Narrow(tree) => run(&mut self.searcher(tree, cloud, queries, control)),
+                Lanes::Wide(tree) => run(&mut self.searcher(tree, cloud, queries, control)),
+            }?;
+            Ok(notes)
+        })
+    }
+
+    fn searcher<'a, T: Lane, C: Collector>(
+        &'a self,
+        tree: &'a Tree<T>,
+        cloud: &'a Cloud,
+        queries: &'a Cloud,
+        control: &'a Control,
+    ) -> impl FnMut(&[u32], &mut [C]) -> Result<()> {
+        let mut search = Search::new(tree, &self.shape, cloud);
+        move |points, collectors| with_simd!(simd => search.run(simd, queries, points, collectors, control))
+    }
+}
+
+pub(super) struct Job<'a, Includes> {
+    pub cloud: &'a Cloud<'a>,
+    pub queries: &'a Cloud<'a>,
+    pub includes: Includes,
+    pub control: &'a Control<'a>,
+}

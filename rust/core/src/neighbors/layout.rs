@@ -1,0 +1,215 @@
+//! Sorts points into the leaves of a binary tree, sixteen at most to a leaf.
+//!
+//! A split at the median is balanced whatever the order or the repeats of the points, as equal keys
+//! go by index. The grid instead gives each point the code of its cell, with the bits of the axes
+//! interleaved, and splits at the highest bit that differs: a radix sort, which reads the points
+//! only once. A cell that is still full gets a finer grid of its own. Time is O(n log n).
+
+use crate::base::{Control, Points, Result};
+use crate::distance::tile::LANES;
+use crate::distance::{Cloud, exact, larger, smaller};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cut {
+    /// At the median of the axis along which a sample varies most.
+    Axis,
+    /// At the median of the line between two far points.
+    Direction,
+    Cells,
+    /// In the order given.
+    Anywhere,
+}
+
+/// Splits at the median fill their leaves, so they take over from the grid at this size.
+const LEAST_CELL: usize = 4 * LANES;
+/// They also take over at this depth, which bounds that of the tree.
+const DEEPEST_CELL: u8 = 48;
+
+/// A point's index in the low half, and its key for the current split in the high half.
+type Item = u64;
+
+#[derive(Clone, Copy)]
+pub struct Leaf {
+    /// Spare lanes repeat the first.
+    pub points: [u32; LANES],
+    pub len: u8,
+    pub depth: u8,
+}
+
+impl Leaf {
+    pub fn points(&self) -> &[u32] {
+        &self.points[..self.len.into()]
+    }
+}
+
+/// The leaves from left to right. With their depths, that is the whole tree.
+pub fn leaves(
+    cloud: &Cloud,
+    points: impl Iterator<Item = u32>,
+    cut: Cut,
+    control: &Control,
+) -> Result<Vec<Leaf>> {
+    let mut items: Vec<_> = points.map(Item::from).collect();
+    let (count, splitter) = (items.len(), Splitter { cloud, cut });
+    let cycles = count * if cut == Cut::Direction { cloud.width() + 16 } else { 16 };
+    let is_large = |part: &Part| part.items.len() > (count / 32).clamp(2048, 1 << 14);
+    let mut parts = vec![Part { items: &mut items, depth: 0, has_cells: false }];
+    while parts.iter().any(is_large) {
+        let halve =
+            |part| Ok(if is_large(&part) { splitter.split(part).into() } else { vec![part] });
+        parts = control.map(cycles, parts.into_iter(), halve)?.into_iter().flatten().collect();
+    }
+    let leaves = control.map(8 * cycles, parts.into_iter(), |part| {
+        let (mut leaves, mut waiting) = (Vec::new(), vec![part]);
+        while let Some(part) = waiting.pop() {
+            match *part.items {
+                [] => {}
+                [first, ..] if part.items.len() <= LANES => {
+                    let mut points = [first as u32; LANES];
+                    points.iter_mut().zip(&*part.items).for_each(|(to, item)| *to = *item as u32);
+                    leaves.push(Leaf { points, len: part.items.len() as u8, depth: part.depth });
+                }
+                _ => waiting.extend(splitter.split(part).into_iter().rev()),
+            }
+        }
+        Ok(leaves)
+    })?;
+    Ok(leaves.concat())
+}
+
+struct Part<'a> {
+    items: &'a mut [Item],
+    depth: u8,
+    /// Whether the keys are the codes of cells.
+    has_cells: bool,
+}
+
+struct Splitter<'a> {
+    cloud: &'a Cloud<'a>,
+    cut: Cut,
+}
+
+impl Splitter<'_> {
+    fn split<'a>(&self, Part { items, depth, has_cells }: Part<'a>) -> [Part<'a>; 2] {
+        let mut bit = None;
+        if self.cut == Cut::Cells && items.len() > LEAST_CELL && depth < DEEPEST_CELL {
+            bit = has_cells.then(|| highest_differing_bit(items)).flatten().or_else(|| {
+                self.key_by_cell(items);
+                highest_differing_bit(items)
+            });
+        }
+        let middle = match bit {
+            Some(bit) => partition(items, bit),
+            None => {
+                let middle = (items.len() / 2).next_multiple_of(LANES);
+                match self.cut {
+                    Cut::Anywhere => {}
+                    Cut::Direction => self.key_by_direction(items),
+                    Cut::Axis | Cut::Cells => self.key_by_axis(items),
+                }
+                items.select_nth_unstable(middle);
+                middle
+            }
+        };
+        let halves: [_; 2] = items.split_at_mut(middle).into();
+        halves.map(|items| Part { items, depth: depth + 1, has_cells: bit.is_some() })
+    }
+
+    #[inline(always)]
+    fn at(&self, item: Item, axis: usize) -> f64 {
+        self.cloud.row(item as u32 as usize).at(axis)
+    }
+
+    fn key_by_axis(&self, items: &mut [Item]) {
+        let spread = |axis| {
+            let origin = self.at(items[items.len() / 2], axis);
+            let offsets = sample(items).map(|item| self.at(item, axis) - origin);
+            let [count, sum, squares] = offsets
+                .fold([0.0; 3], |[count, sum, squares], x| [count + 1.0, sum + x, squares + x * x]);
+            (squares - sum * sum / count, axis, origin)
+        };
+        let widest = (0..self.cloud.width()).map(spread).max_by(|a, b| a.0.total_cmp(&b.0));
+        let (scatter, axis, origin) = widest.unwrap_or_default();
+        let scale = if scatter > 0.0 { scatter.sqrt().recip() } else { 1.0 };
+        set_keys(items, |item| (self.at(item, axis) - origin) * scale);
+    }
+
+    fn key_by_direction(&self, items: &mut [Item]) {
+        let row = |item: Item| self.cloud.row(item as u32 as usize);
+        let mut ends = Points::zeros(self.cloud.width(), 2);
+        row(items[0]).copy_to(&mut ends[1]);
+        for end in 0..2 {
+            let distances =
+                sample(items).map(|item| (exact::between(row(item), &ends[1 - end]), item));
+            let (_, farthest) = distances.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+            row(farthest).copy_to(&mut ends[end]);
+        }
+        let scale = exact::between(&ends[0], &ends[1]).max(f64::MIN_POSITIVE).recip();
+        let to = |item, end: usize| exact::between(row(item), &ends[end]);
+        set_keys(items, |item| (to(item, 0) - to(item, 1)) * scale);
+    }
+
+    /// Cubic cells over the first three axes.
+    fn key_by_cell(&self, items: &mut [Item]) {
+        let axes = self.cloud.width().min(3);
+        let (mut low, mut side) = ([0.0; 3], f64::MIN_POSITIVE);
+        for (axis, low) in low.iter_mut().enumerate().take(axes) {
+            let values = items.iter().map(|&item| self.at(item, axis));
+            let (least, most) = values.fold((f64::MAX, f64::MIN), |(least, most), x| {
+                (smaller(least, x), larger(most, x))
+            });
+            (*low, side) = (least, side.max(most - least));
+        }
+        let last_cell = if axes == 3 { 1023 } else { 65_535 };
+        let scale = (f64::from(last_cell) / side).min(f64::MAX);
+        for item in items {
+            let cell = |axis| (((self.at(*item, axis) - low[axis]) * scale) as u32).min(last_cell);
+            let code = match axes {
+                1 => cell(0),
+                2 => every_second_bit(cell(0)) << 1 | every_second_bit(cell(1)),
+                _ => (0..3).fold(0, |code, axis| code << 1 | every_third_bit(cell(axis))),
+            };
+            *item = u64::from(code) << 32 | u64::from(*item as u32);
+        }
+    }
+}
+
+/// About eight items of a small part, and more of a large one.
+fn sample(items: &[Item]) -> impl Iterator<Item = Item> {
+    items.iter().copied().step_by(items.len() / (items.len() / 32).clamp(8, 64))
+}
+
+#[inline(always)]
+fn set_keys(items: &mut [Item], key: impl Fn(Item) -> f64) {
+    for item in items {
+        let bits = (key(*item) as f32).to_bits();
+        let sortable = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
+        *item = u64::from(sortable) << 32 | u64::from(*item as u32);
+    }
+}
+
+fn highest_differing_bit(items: &[Item]) -> Option<u32> {
+    let differing = items.iter().fold(0, |bits, item| bits | (item ^ items[0]));
+    differing.checked_ilog2().filter(|bit| *bit >= 32)
+}
+
+/// Moves the items without `bit` to the front, and counts them. It takes no branch.
+fn partition(items: &mut [Item], bit: u32) -> usize {
+    let mut front = 0;
+    for at in 0..items.len() {
+        let item = items[at];
+        items.swap(at, front);
+        front += usize::from(item >> bit & 1 == 0);
+    }
+    front
+}
+
+fn every_second_bit(cell: u32) -> u32 {
+    let steps = [(8, 0x00ff_00ff), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)];
+    steps.into_iter().fold(cell, |bits, (shift, mask)| (bits | bits << shift) & mask)
+}
+
+fn every_third_bit(cell: u32) -> u32 {
+    let steps = [(16, 0x0300_00ff), (8, 0x0300_f00f), (4, 0x030c_30c3), (2, 0x0924_9249)];
+    steps.into_iter().fold(cell, |bits, (shift, mask)| (bits | bits << shift) & mask)
+}

@@ -1,0 +1,22 @@
+//! Neighbour search. Algorithms ask for neighbours, and never name an index.
+//!
+//! [`Index`] serves points that stay as they are, and [`dynamic`] points that come and go.
+
+mod collectors;
+pub mod dynamic;
+mod index;
+mod layout;
+mod pairs;
+mod queries;
+mod search;
+mod shape;
+mod tree;
+
+pub use collectors::{Detail, Neighbor};
+pub use index::{Algorithm, Index, MOST_POINTS};
+pub use pairs::{Meeting, PairVisitor};
+pub use queries::{Found, Neighbors};
+pub use shape::Shape;
+
+#[cfg(test)]
+mod tests;

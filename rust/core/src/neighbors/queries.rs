@@ -1,0 +1,184 @@
+//! Rows with an index, that answer for the nearest ones or those within a radius.
+//!
+//! Among equally near rows the lowest index comes first. Under cosine, a zero row is at distance 1
+//! from everything, which no place in space is: such *blank* rows stay out of the index.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::collectors::{Detail, Nearest, Neighbor, Within};
+use super::index::Job;
+use super::{Algorithm, Index};
+use crate::base::{Control, Error, Matrix, Result, ensure_memory, require};
+use crate::distance::{Cloud, Metric, Rows};
+
+/// The reduced form of a cosine distance of 1.
+const TO_BLANK: f64 = 2.0;
+
+pub struct Neighbors<'a> {
+    cloud: Cloud<'a>,
+    index: Index,
+    blanks: Vec<u32>,
+}
+
+/// What a search within a radius found for one query.
+#[derive(Clone, Default)]
+pub struct Found {
+    pub count: usize,
+    pub points: Vec<i64>,
+    pub distances: Vec<f64>,
+}
+
+impl<'a> Neighbors<'a> {
+    pub fn new(cloud: Cloud<'a>, algorithm: Algorithm, control: &Control) -> Result<Self> {
+        let is_blank = |point: usize| cloud.row(point).has_no_direction();
+        let index = Index::new(&cloud, |point| !is_blank(point), algorithm, control)?;
+        let blanks = (0..cloud.len() as u32).filter(|&point| is_blank(point as usize)).collect();
+        Ok(Self { cloud, index, blanks })
+    }
+
+    /// Checks a matrix that is to be indexed.
+    pub fn admit(matrix: Matrix<'a>, metric: Metric, control: &Control) -> Result<Cloud<'a>> {
+        require!(matrix.height > 0, "X has no rows (n_samples=0), but an index needs some");
+        let rows = Rows::new(matrix, None, metric, control)?;
+        rows.check_resolution(0.0)?;
+        Cloud::new(&rows, metric, control)
+    }
+
+    pub fn cloud(&self) -> &Cloud<'a> {
+        &self.cloud
+    }
+
+    pub fn cycles_per_query(&self) -> usize {
+        self.index.cycles_per_query(self.cloud.width())
+    }
+
+    /// Checks the rows of queries.
+    pub fn queries<'b>(&self, matrix: Matrix<'b>, control: &Control) -> Result<Cloud<'b>> {
+        Error::unless_width(matrix.width, self.cloud.given().width)?;
+        Cloud::of(matrix, self.cloud.metric(), control)
+    }
+
+    /// Calls `consume` with each query and its `count` nearest rows, nearest first, in any order
+    /// and from many threads.
+    pub fn for_each_nearest(
+        &self,
+        queries: &Cloud,
+        count: usize,
+        control: &Control,
+        consume: &(dyn Fn(usize, &[Neighbor]) + Sync),
+    ) -> Result<()> {
+        let rows = self.cloud.len();
+        require!(
+            (1..=rows).contains(&count),
+            "k must be between 1 and the number of rows, {rows}; got {count}"
+        );
+        let start = |_, nearest: &mut Nearest| {
+            let blanks = self.blanks.iter().take(count);
+            blanks.for_each(|&blank| nearest.consider(Neighbor::new(TO_BLANK, blank)));
+        };
+        let finish = |query, nearest: &mut Nearest, _: &mut ()| {
+            nearest.finish(|found| consume(query, found));
+            Ok(())
+        };
+        self.index.search(self.job(queries, control), || Nearest::new(count), start, finish)?;
+        let first: Vec<_> = (0..count as u32).map(|point| Neighbor::new(TO_BLANK, point)).collect();
+        blanks_of(queries).for_each(|query| consume(query, &first));
+        Ok(())
+    }
+
+    /// The distances and the indices of the `count` nearest rows, for one query after another.
+    pub fn nearest(
+        &self,
+        queries: &Cloud,
+        count: usize,
+        control: &Control,
+    ) -> Result<(Vec<f64>, Vec<i64>)> {
+        let (metric, width) = (self.cloud.metric(), count.clamp(1, self.cloud.len()));
+        let bytes = 16.0 * queries.len() as f64 * width as f64;
+        ensure_memory(bytes, "the answer to this query", "ask for fewer rows at a time")?;
+        let (mut distances, mut points) =
+            (vec![0.0; queries.len() * width], vec![0; queries.len() * width]);
+        // Queries are answered in the order of space, so threads share the output, a block a lock.
+        const BLOCK: usize = 64;
+        let blocks = distances.chunks_mut(BLOCK * width).zip(points.chunks_mut(BLOCK * width));
+        let blocks: Vec<_> = blocks.map(Mutex::new).collect();
+        self.for_each_nearest(queries, count, control, &|query, found| {
+            let (distances, points) = &mut *blocks[query / BLOCK].lock().expect("no writer panics");
+            for (at, neighbor) in (query % BLOCK * width..).zip(found) {
+                distances[at] = metric.of_reduced(neighbor.reduced());
+                points[at] = neighbor.point().into();
+            }
+        })?;
+        Ok((distances, points))
+    }
+
+    /// The rows within a radius of each query. There is one radius for all, or one for each.
+    pub fn within(
+        &self,
+        queries: &Cloud,
+        radii: &[f64],
+        detail: Detail,
+        control: &Control,
+    ) -> Result<Vec<Found>> {
+        let metric = self.cloud.metric();
+        require!([1, queries.len()].contains(&radii.len()), "r must be one radius, or one a row");
+        require!(radii.iter().all(|radius| *radius >= 0.0), "r must not be negative or NaN");
+        let shared = radii.first().map_or(0.0, |radius| metric.limit(*radius));
+        let new = || Within { limit: 0.0, detail, count: 0, found: Vec::new() };
+        let start = |query: usize, within: &mut Within| {
+            within.limit = if radii.len() == 1 { shared } else { metric.limit(radii[query]) };
+            if within.limit >= TO_BLANK {
+                self.blanks.iter().for_each(|&blank| within.add(Neighbor::new(TO_BLANK, blank)));
+            }
+        };
+        let total = AtomicUsize::new(0);
+        let finish = |query, within: &mut Within, answers: &mut Vec<(usize, Found)>| {
+            // The size of the answer is known only as it grows, so ask again whenever it doubles.
+            let before = total.fetch_add(within.found.len(), Relaxed);
+            if (before + within.found.len()).leading_zeros() < before.leading_zeros() {
+                let alternative = "use a smaller r, or count_only";
+                ensure_memory(32.0 * before as f64, "the answer to this query", alternative)?;
+            }
+            answers.push((query, report(within, metric)));
+            Ok(())
+        };
+        let mut answers = self.index.search(self.job(queries, control), new, start, finish)?;
+        let mut blank = new();
+        answers.push(Vec::new());
+        for query in blanks_of(queries) {
+            let reach = if radii[query % radii.len()] >= 1.0 { self.cloud.len() as u32 } else { 0 };
+            (0..reach).for_each(|point| blank.add(Neighbor::new(TO_BLANK, point)));
+            finish(query, &mut blank, &mut answers[0])?;
+        }
+        let mut ordered = vec![Found::default(); queries.len()];
+        answers.into_iter().flatten().for_each(|(query, found)| ordered[query] = found);
+        Ok(ordered)
+    }
+
+    fn job<'b>(
+        &'b self,
+        queries: &'b Cloud<'b>,
+        control: &'b Control<'b>,
+    ) -> Job<'b, impl Fn(usize) -> bool> {
+        let includes = |query| !queries.row(query).has_no_direction();
+        Job { cloud: &self.cloud, queries, includes, control }
+    }
+}
+
+fn blanks_of(cloud: &Cloud) -> impl Iterator<Item = usize> {
+    (0..cloud.len()).filter(|&point| cloud.row(point).has_no_direction())
+}
+
+/// Empties a collector.
+fn report(within: &mut Within, metric: Metric) -> Found {
+    let found = &mut within.found;
+    match within.detail {
+        Detail::SortedDistances => found.sort_unstable(),
+        _ => found.sort_unstable_by_key(|neighbor| neighbor.point()),
+    }
+    let measured = if within.detail == Detail::Points { &[][..] } else { &found[..] };
+    let distances = measured.iter().map(|it| metric.of_reduced(it.reduced())).collect();
+    let points = found.drain(..).map(|neighbor| neighbor.point().into()).collect();
+    Found { count: std::mem::take(&mut within.count), points, distances }
+}

@@ -1,0 +1,80 @@
+//! Which points are in which node of an index, apart from where they lie.
+
+use std::ops::Range;
+
+use super::layout::Leaf;
+use crate::distance::lanes::{Mask, first_lanes};
+
+/// Nodes come after all that they hold, so each subtree is a range that ends with its root.
+pub struct Shape {
+    pub nodes: Vec<Node>,
+    pub leaves: Vec<Leaf>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    first_leaf: u32,
+    leaf_count: u32,
+    /// How many nodes back the left child is. The right child is the node before this one.
+    to_left: u32,
+    pub least_point: u32,
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn leaves(self) -> Range<usize> {
+        self.first_leaf as usize..(self.first_leaf + self.leaf_count) as usize
+    }
+}
+
+impl Shape {
+    pub(super) fn new(leaves: Vec<Leaf>) -> Self {
+        let mut nodes = Vec::<Node>::with_capacity(2 * leaves.len());
+        // The subtrees that wait for their right sibling, with their depths.
+        let mut waiting: Vec<(usize, u8)> = Vec::new();
+        for (first_leaf, leaf) in (0..).zip(&leaves) {
+            let least_point = leaf.points.into_iter().fold(u32::MAX, u32::min);
+            let mut node = Node { first_leaf, leaf_count: 1, to_left: 0, least_point };
+            let mut depth = leaf.depth;
+            while let Some((left, _)) = waiting.pop_if(|(_, other)| *other == depth) {
+                nodes.push(node);
+                node = Node {
+                    first_leaf: nodes[left].first_leaf,
+                    leaf_count: nodes[left].leaf_count + node.leaf_count,
+                    to_left: (nodes.len() - left) as u32,
+                    least_point: nodes[left].least_point.min(node.least_point),
+                };
+                depth -= 1;
+            }
+            waiting.push((nodes.len(), depth));
+            nodes.push(node);
+        }
+        Self { nodes, leaves }
+    }
+
+    pub fn root(&self) -> Option<usize> {
+        self.nodes.len().checked_sub(1)
+    }
+
+    #[inline(always)]
+    pub fn children(&self, node: usize) -> Option<[usize; 2]> {
+        let to_left = self.nodes[node].to_left as usize;
+        (to_left > 0).then(|| [node - to_left, node - 1])
+    }
+
+    /// All nodes of a subtree, children first.
+    pub fn subtree(&self, root: usize) -> Range<usize> {
+        root + 2 - 2 * self.nodes[root].leaves().len()..root + 1
+    }
+
+    #[inline(always)]
+    pub fn first_leaf(&self, node: usize) -> usize {
+        self.nodes[node].first_leaf as usize
+    }
+
+    /// The lanes of a leaf that hold a point.
+    #[inline(always)]
+    pub fn occupied(&self, leaf: usize) -> Mask {
+        first_lanes(self.leaves[leaf].len.into())
+    }
+}
