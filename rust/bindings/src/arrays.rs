@@ -1,10 +1,14 @@
 //! NumPy arrays, read in place.
 
-use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray, prelude::*};
+use numpy::{
+    Element, PyArray1, PyArray2, PyArrayDyn, PyReadwriteArray2, PyUntypedArray, prelude::*,
+};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use shoal_core::base::{Matrix, Values};
+use shoal_core::base::{Matrix, Values, ensure_memory};
 use shoal_core::stream::Labels;
+
+use crate::error::OrRaise;
 
 /// Whether `array` is a plain array of `dimensions` that the core can read as it is.
 #[pyfunction]
@@ -83,4 +87,15 @@ pub fn array_of_rows<'py>(py: Python<'py>, matrix: Matrix) -> PyResult<Bound<'py
         Values::F32(values) => PyArray1::from_slice(py, values).reshape(shape)?.into_any(),
         Values::F64(values) => PyArray1::from_slice(py, values).reshape(shape)?.into_any(),
     })
+}
+
+/// A large result. NumPy asks the system for huge pages, which makes filling it much faster.
+pub fn zeros<'py, T: Element>(
+    py: Python<'py>,
+    shape: [usize; 2],
+    job: &str,
+) -> PyResult<PyReadwriteArray2<'py, T>> {
+    let bytes = shape[0] as f64 * shape[1] as f64 * size_of::<T>() as f64;
+    ensure_memory(bytes, job, "ask for a chunk of rows at a time").or_raise()?;
+    Ok(PyArray2::zeros(py, shape, false).into_readwrite())
 }

@@ -1,13 +1,13 @@
 //! The public trees, and matrices of distances.
 
-use numpy::{Element, prelude::*};
+use numpy::Element;
 use pyo3::prelude::*;
-use shoal_core::base::{Error, Matrix, Points, Values, ensure_memory};
+use shoal_core::base::{Error, Matrix, Points, Values};
 use shoal_core::distance::lanes::Lane;
 use shoal_core::distance::{Cloud, Metric, pairwise};
 use shoal_core::neighbors::{Algorithm, Detail, Neighbors};
 
-use crate::arrays::{array_of, array_of_rows, matrix, values};
+use crate::arrays::{array_of, array_of_rows, matrix, values, zeros};
 use crate::error::OrRaise;
 use crate::model::{Array, Vector};
 use crate::run::Call;
@@ -42,20 +42,22 @@ impl Tree {
         array_of_rows(py, self.0.cloud().given())
     }
 
-    /// The distances and the indices, flat.
+    /// The distances and the indices.
     #[pyo3(signature = (rows, count, /))]
     fn nearest<'py>(
         &self,
         rows: &Array<'py>,
         count: usize,
-    ) -> PyResult<(Vector<'py, f64>, Vector<'py, i64>)> {
-        let (py, matrix) = (rows.py(), matrix(rows)?);
-        let cycles = self.0.cycles_per_query().saturating_add(count.saturating_mul(100));
-        let (distances, points) = call(py)
-            .read(cycles.saturating_mul(matrix.height), |control| {
-                self.0.nearest(&self.0.queries(matrix, control)?, count, control)
-            })?;
-        Ok((array_of(py, distances), array_of(py, points)))
+    ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+        let (py, matrix, job) = (rows.py(), matrix(rows)?, "the answer to this query");
+        self.0.check_count(count).or_raise()?;
+        let mut distances = zeros(py, [matrix.height, count], job)?;
+        let mut points = zeros(py, [matrix.height, count], job)?;
+        let out = (distances.as_slice_mut()?, points.as_slice_mut()?);
+        call(py).read(matrix.height * (self.0.cycles_per_query() + 100 * count), |control| {
+            self.0.nearest(&self.0.queries(matrix, control)?, count, out, control)
+        })?;
+        Ok((distances.as_any().clone(), points.as_any().clone()))
     }
 
     /// The counts, and as far as `detail` asks, a list of arrays of indices and one of distances.
@@ -131,18 +133,9 @@ fn distances_as<'py, T: Element + Lane>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let shape = [rows.height, points.len()];
     let cycles = rows.height.saturating_mul(points.len() * (points.width() / 4 + 2) + 50);
-    let distances = call.read(cycles, |control| {
-        let bytes = shape[0] as f64 * (shape[1] * size_of::<T>()) as f64;
-        ensure_memory(
-            bytes,
-            "the matrix of distances",
-            "compute it for a chunk of rows at a time",
-        )?;
-        let mut distances = vec![T::default(); shape[0] * shape[1]];
-        if !distances.is_empty() {
-            pairwise(rows, points, metric, &mut distances, control)?;
-        }
-        Ok(distances)
-    })?;
-    Ok(array_of(call.py, distances).reshape(shape)?.into_any())
+    let mut distances = zeros::<T>(call.py, shape, "the matrix of distances")?;
+    if let out @ [_, ..] = distances.as_slice_mut()? {
+        call.read(cycles, |control| pairwise(rows, points, metric, out, control))?;
+    }
+    Ok(distances.as_any().clone())
 }

@@ -18,4 +18,4 @@ pub use error::{Error, Result, ensure_memory};
 pub use matrix::{Matrix, Points, Values};
 pub use pages::Pages;
 pub use random::{Masses, Random};
-pub use sorted::Sorted;
+pub use sorted::{Sorted, sortable};

@@ -1,30 +1,29 @@
 //! A vector whose clones share every page that neither has changed.
 //!
-//! A clone costs one pointer for each 8,192 values, and the first write to a page copies it.
+//! A clone costs one pointer for each book of 64 pages, and the first write to a page copies it.
 
 use std::array::from_fn;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-const PAGE: usize = 128;
 const BOOK: usize = 64;
 
-type Book<T> = [Arc<[T; PAGE]>; BOOK];
+type Book<T, const PAGE: usize> = [Arc<[T; PAGE]>; BOOK];
 
 /// Places beyond the length hold copies of some value.
 #[derive(Clone, Debug)]
-pub struct Pages<T> {
-    books: Vec<Arc<Book<T>>>,
+pub struct Pages<T, const PAGE: usize = 128> {
+    books: Vec<Arc<Book<T, PAGE>>>,
     len: usize,
 }
 
-impl<T> Default for Pages<T> {
+impl<T, const PAGE: usize> Default for Pages<T, PAGE> {
     fn default() -> Self {
         Self { books: Vec::new(), len: 0 }
     }
 }
 
-impl<T: Clone> Pages<T> {
+impl<T: Clone, const PAGE: usize> Pages<T, PAGE> {
     /// This takes one page, whatever the length.
     pub fn repeat(value: T, len: usize) -> Self {
         Self { books: vec![book_of(value); len.div_ceil(BOOK * PAGE)], len }
@@ -34,7 +33,7 @@ impl<T: Clone> Pages<T> {
         let mut last: Option<Arc<[T; PAGE]>> = None;
         let mut page = |first: usize| match len.saturating_sub(first) {
             0 => last.clone().expect("a book starts with a page that has values"),
-            PAGE.. => last.insert(Arc::new(from_fn(|at| value(first + at)))).clone(),
+            rest if rest >= PAGE => last.insert(Arc::new(from_fn(|at| value(first + at)))).clone(),
             rest => {
                 let values: Vec<_> = (first..len).map(&mut value).collect();
                 last.insert(Arc::new(from_fn(|at| values[at.min(rest - 1)].clone()))).clone()
@@ -52,6 +51,12 @@ impl<T: Clone> Pages<T> {
         self.len == 0
     }
 
+    /// Some values that lie on one page.
+    #[inline(always)]
+    pub fn run(&self, first: usize, len: usize) -> &[T] {
+        &self.books[first / (BOOK * PAGE)][first / PAGE % BOOK][first % PAGE..][..len]
+    }
+
     /// Overwrites a value, or adds the next one.
     pub fn set(&mut self, index: usize, value: T) {
         if index == self.len {
@@ -64,6 +69,7 @@ impl<T: Clone> Pages<T> {
     }
 
     /// [`Self::set`], which copies no page for a value that is there already.
+    #[inline]
     pub fn set_if_changed(&mut self, index: usize, value: T)
     where
         T: PartialEq,
@@ -75,12 +81,12 @@ impl<T: Clone> Pages<T> {
     }
 }
 
-fn book_of<T: Clone>(value: T) -> Arc<Book<T>> {
+fn book_of<T: Clone, const PAGE: usize>(value: T) -> Arc<Book<T, PAGE>> {
     let page = Arc::new(from_fn(|_| value.clone()));
     Arc::new(from_fn(|_| page.clone()))
 }
 
-impl<T> Index<usize> for Pages<T> {
+impl<T, const PAGE: usize> Index<usize> for Pages<T, PAGE> {
     type Output = T;
 
     #[inline(always)]
@@ -90,7 +96,7 @@ impl<T> Index<usize> for Pages<T> {
     }
 }
 
-impl<T: Clone> IndexMut<usize> for Pages<T> {
+impl<T: Clone, const PAGE: usize> IndexMut<usize> for Pages<T, PAGE> {
     #[inline]
     fn index_mut(&mut self, index: usize) -> &mut T {
         debug_assert!(index < self.len);

@@ -4,34 +4,40 @@
 
 use std::sync::Arc;
 
-const MOST: usize = 64;
+const MOST: usize = 128;
+
+/// A key that sorts like a float that is not NaN.
+#[inline(always)]
+pub fn sortable(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
 
 #[derive(Clone, Debug)]
 pub struct Sorted<K, V> {
     root: Arc<Node<K, V>>,
 }
 
+/// Keys lie apart from what they lead to, so that a pass over the values reads only those.
 #[derive(Clone, Debug)]
 enum Node<K, V> {
-    Leaf(Vec<(K, V)>),
+    Leaf(Vec<K>, Vec<V>),
     /// No key in a child is below the child's own, except in the first child.
-    Branch(Vec<(K, Arc<Node<K, V>>)>),
+    Branch(Vec<K>, Vec<Arc<Node<K, V>>>),
 }
 
 impl<K, V> Default for Sorted<K, V> {
     fn default() -> Self {
-        Self { root: Arc::new(Node::Leaf(Vec::new())) }
+        Self { root: Arc::new(Node::Leaf(Vec::new(), Vec::new())) }
     }
 }
 
 impl<K: Ord + Copy, V: Copy> Sorted<K, V> {
     /// The keys must rise.
     pub fn from_sorted(entries: &[(K, V)]) -> Self {
-        let leaf = |leaf: &[(K, V)]| (leaf[0].0, Arc::new(Node::Leaf(leaf.to_vec())));
-        let mut level: Vec<_> = entries.chunks(MOST).map(leaf).collect();
+        let mut level = nodes_of(entries, Node::Leaf);
         while level.len() > 1 {
-            let branch = |all: &[(K, _)]| (all[0].0, Arc::new(Node::Branch(all.to_vec())));
-            level = level.chunks(MOST).map(branch).collect();
+            level = nodes_of(&level, Node::Branch);
         }
         level.pop().map_or_else(Self::default, |(_, root)| Self { root })
     }
@@ -40,62 +46,60 @@ impl<K: Ord + Copy, V: Copy> Sorted<K, V> {
         let mut node = &*self.root;
         loop {
             match node {
-                Node::Leaf(entries) => return find(entries, key).ok().map(|at| entries[at].1),
-                Node::Branch(children) => node = &children[child_for(children, key)].1,
+                Node::Leaf(keys, values) => {
+                    return keys.binary_search(&key).ok().map(|at| values[at]);
+                }
+                Node::Branch(keys, children) => node = &children[child_for(keys, key)],
             }
         }
     }
 
     pub fn insert(&mut self, key: K, value: V) {
-        if let Some(right) = Arc::make_mut(&mut self.root).insert(key, value) {
-            self.root = Arc::new(Node::Branch(vec![(key, self.root.clone()), right]));
+        if let Some((first, right)) = Arc::make_mut(&mut self.root).insert(key, value) {
+            self.root = Arc::new(Node::Branch(vec![key, first], vec![self.root.clone(), right]));
         }
     }
 
     pub fn remove(&mut self, key: K) {
         Arc::make_mut(&mut self.root).remove(key);
-        while let Node::Branch(children) = &*self.root
-            && let [(_, only)] = &children[..]
+        while let Node::Branch(_, children) = &*self.root
+            && let [only] = &children[..]
         {
             self.root = only.clone();
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (K, V)> {
-        self.after(None)
+        self.leaves(None).flat_map(entries)
     }
 
     /// The entries from `key` on.
     pub fn from(&self, key: K) -> impl Iterator<Item = (K, V)> {
-        self.after(Some(key))
+        self.leaves(Some(key)).flat_map(entries)
     }
 
-    fn after(&self, mut key: Option<K>) -> impl Iterator<Item = (K, V)> {
-        let (mut root, mut path) = (Some(&*self.root), Vec::<std::slice::Iter<(K, Arc<_>)>>::new());
-        let leaves = std::iter::from_fn(move || {
+    /// All values in order, a leaf at a time.
+    pub fn values(&self) -> impl Iterator<Item = &[V]> {
+        self.leaves(None).map(|(_, values)| values)
+    }
+
+    fn leaves(&self, mut from: Option<K>) -> impl Iterator<Item = (&[K], &[V])> {
+        let mut path = vec![std::slice::from_ref(&self.root).iter()];
+        std::iter::from_fn(move || {
             loop {
-                let node = match root.take() {
-                    Some(root) => root,
-                    None => match path.last_mut()?.next() {
-                        Some((_, child)) => &**child,
-                        None => {
-                            path.pop();
-                            continue;
-                        }
-                    },
-                };
-                match node {
-                    Node::Branch(children) => {
-                        path.push(children[key.map_or(0, |key| child_for(children, key))..].iter());
+                match path.last_mut()?.next().map(|node| &**node) {
+                    None => _ = path.pop(),
+                    Some(Node::Branch(keys, children)) => {
+                        path.push(children[from.map_or(0, |key| child_for(keys, key))..].iter());
                     }
-                    Node::Leaf(entries) => {
-                        let skipped = |key| entries.partition_point(|entry| entry.0 < key);
-                        return Some(&entries[key.take().map_or(0, skipped)..]);
+                    Some(Node::Leaf(keys, values)) => {
+                        let first =
+                            from.take().map_or(0, |key| keys.partition_point(|it| *it < key));
+                        return Some((&keys[first..], &values[first..]));
                     }
                 }
             }
-        });
-        leaves.flatten().copied()
+        })
     }
 }
 
@@ -103,18 +107,17 @@ impl<K: Ord + Copy, V: Copy> Node<K, V> {
     /// Returns the new right half, if the node splits.
     fn insert(&mut self, key: K, value: V) -> Option<(K, Arc<Self>)> {
         match self {
-            Self::Leaf(entries) => {
-                match find(entries, key) {
-                    Ok(at) => entries[at].1 = value,
-                    Err(at) => entries.insert(at, (key, value)),
+            Self::Leaf(keys, values) => match keys.binary_search(&key) {
+                Ok(at) => {
+                    values[at] = value;
+                    None
                 }
-                split(entries, Self::Leaf)
-            }
-            Self::Branch(children) => {
-                let at = child_for(children, key);
-                let right = Arc::make_mut(&mut children[at].1).insert(key, value)?;
-                children.insert(at + 1, right);
-                split(children, Self::Branch)
+                Err(at) => put_in(keys, values, at, (key, value), Self::Leaf),
+            },
+            Self::Branch(keys, children) => {
+                let at = child_for(keys, key);
+                let right = Arc::make_mut(&mut children[at]).insert(key, value)?;
+                put_in(keys, children, at + 1, right, Self::Branch)
             }
         }
     }
@@ -122,37 +125,64 @@ impl<K: Ord + Copy, V: Copy> Node<K, V> {
     /// Returns whether the node is left empty.
     fn remove(&mut self, key: K) -> bool {
         match self {
-            Self::Leaf(entries) => find(entries, key).is_ok_and(|at| take_out(entries, at)),
-            Self::Branch(children) => {
-                let at = child_for(children, key);
-                Arc::make_mut(&mut children[at].1).remove(key) && take_out(children, at)
+            Self::Leaf(keys, values) => {
+                keys.binary_search(&key).is_ok_and(|at| take_out(keys, values, at))
+            }
+            Self::Branch(keys, children) => {
+                let at = child_for(keys, key);
+                Arc::make_mut(&mut children[at]).remove(key) && take_out(keys, children, at)
             }
         }
     }
 }
 
-fn find<K: Ord, T>(entries: &[(K, T)], key: K) -> Result<usize, usize> {
-    entries.binary_search_by(|entry| entry.0.cmp(&key))
+fn entries<'a, K: Copy, V: Copy>(
+    (keys, values): (&'a [K], &'a [V]),
+) -> impl Iterator<Item = (K, V)> {
+    keys.iter().copied().zip(values.iter().copied())
 }
 
-fn child_for<K: Ord, T>(children: &[(K, T)], key: K) -> usize {
-    children[1..].partition_point(|child| child.0 <= key)
+fn nodes_of<K: Copy, T: Clone, N>(
+    all: &[(K, T)],
+    node: fn(Vec<K>, Vec<T>) -> N,
+) -> Vec<(K, Arc<N>)> {
+    let of_chunk = |chunk: &[(K, T)]| {
+        let (keys, items) = chunk.iter().cloned().unzip();
+        (chunk[0].0, Arc::new(node(keys, items)))
+    };
+    all.chunks(MOST).map(of_chunk).collect()
 }
 
-fn split<K: Copy, T, N>(all: &mut Vec<(K, T)>, node: fn(Vec<(K, T)>) -> N) -> Option<(K, Arc<N>)> {
-    (all.len() > MOST).then(|| {
-        let right = all.split_off(MOST * 3 / 4);
-        all.shrink_to_fit();
-        (right[0].0, Arc::new(node(right)))
+fn child_for<K: Ord>(keys: &[K], key: K) -> usize {
+    keys[1..].partition_point(|first| *first <= key)
+}
+
+/// Keys mostly come in rising order, so a split leaves the left half the fuller.
+fn put_in<K: Copy, T, N>(
+    keys: &mut Vec<K>,
+    items: &mut Vec<T>,
+    at: usize,
+    (key, item): (K, T),
+    node: fn(Vec<K>, Vec<T>) -> N,
+) -> Option<(K, Arc<N>)> {
+    keys.insert(at, key);
+    items.insert(at, item);
+    (keys.len() > MOST).then(|| {
+        let right = (keys.split_off(MOST * 7 / 8), items.split_off(MOST * 7 / 8));
+        keys.shrink_to_fit();
+        items.shrink_to_fit();
+        (right.0[0], Arc::new(node(right.0, right.1)))
     })
 }
 
-fn take_out<T>(all: &mut Vec<T>, at: usize) -> bool {
-    all.remove(at);
-    if all.len() < all.capacity() / 4 {
-        all.shrink_to_fit();
+fn take_out<K, T>(keys: &mut Vec<K>, items: &mut Vec<T>, at: usize) -> bool {
+    keys.remove(at);
+    items.remove(at);
+    if keys.len() < keys.capacity() / 4 {
+        keys.shrink_to_fit();
+        items.shrink_to_fit();
     }
-    all.is_empty()
+    keys.is_empty()
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::rule::Rule;
+use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
 use crate::distance::Cloud;
 use crate::distance::lanes::{Mask, lanes, lanes_where};
@@ -47,6 +48,8 @@ struct Walk<'a> {
     /// For each place, the mass seen near it.
     supports: Vec<AtomicU64>,
     cores: Vec<AtomicU16>,
+    /// For each place, the lanes of its own leaf that are near it.
+    mates: Vec<AtomicU16>,
     unions: SharedUnions,
     /// For each node, whether its points are known to be cores of one component.
     is_solid: Vec<AtomicBool>,
@@ -57,9 +60,12 @@ impl<'a> Batch<'a> {
         let (walk, room) = (Walk::new(self), MEETINGS_KEPT_PER_POINT * self.cloud.len());
         let count = AtomicUsize::new(0);
         let kept = walk.over_index(|meeting, kept: &mut Vec<Meeting>| {
-            walk.weigh(meeting);
+            let is_done = with_simd!(_ => {
+                walk.weigh(meeting);
+                walk.link(meeting)
+            });
             // The count is shared in steps, as a counter that every meeting touched would be slow.
-            if !walk.link(meeting) && count.load(Relaxed) <= room {
+            if !is_done && count.load(Relaxed) <= room {
                 kept.push(*meeting);
                 if kept.len().is_multiple_of(256) {
                     count.fetch_add(256, Relaxed);
@@ -67,7 +73,7 @@ impl<'a> Batch<'a> {
             }
         })?;
         let kept = (count.into_inner() <= room).then_some(kept);
-        walk.again(&kept, |meeting| _ = walk.link(meeting))?;
+        walk.again(&kept, |meeting| _ = with_simd!(_ => walk.link(meeting)))?;
         let (components, count) = walk.components();
         Ok(Cores { components, count, walk, kept })
     }
@@ -132,6 +138,7 @@ impl<'a> Walk<'a> {
             masses: batch.weights.map(|_| masses.collect()),
             supports: zeros(LANES * shape.leaves.len()),
             cores: zeros(shape.leaves.len()),
+            mates: zeros(LANES * shape.leaves.len()),
             unions: SharedUnions::new(LANES * shape.leaves.len()),
             is_solid: zeros(shape.nodes.len()),
         }
@@ -168,8 +175,18 @@ impl<'a> Walk<'a> {
         self.cores[leaf as usize].load(Relaxed)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn mates_of(&self, leaf: u32, lane: usize) -> Mask {
+        self.mates[place(leaf, lane) as usize].load(Relaxed) | 1 << lane
+    }
+
+    /// A leaf meets itself before any other.
+    #[inline(always)]
     fn weigh(&self, &Meeting { leaves: [a, b], ref hits }: &Meeting) {
+        if a == b {
+            let mates = &self.mates[place(a, 0) as usize..];
+            mates.iter().zip(hits).for_each(|(mates, hits)| mates.store(*hits, Relaxed));
+        }
         self.add_mass([a, b], rows_with(hits, Mask::MAX), |lane| hits[lane]);
         if a != b {
             self.add_mass([b, a], columns_of(hits, Mask::MAX), |lane| rows_with(hits, 1 << lane));
@@ -190,31 +207,33 @@ impl<'a> Walk<'a> {
             cores |= Mask::from(before.saturating_add(mass) >= rule.threshold) << lane;
         }
         if cores & !known != 0 {
-            self.cores[ours as usize].fetch_or(cores, Relaxed);
+            let mut earlier = self.cores[ours as usize].fetch_or(cores, Relaxed);
+            for lane in lanes(cores & !earlier) {
+                self.unite_with(place(ours, lane), ours, self.mates_of(ours, lane) & earlier);
+                earlier |= 1 << lane;
+            }
+        }
+    }
+
+    /// Cores of one leaf that are near each other are united as they become cores, so one union
+    /// serves a core and all its mates.
+    #[inline(always)]
+    fn unite_with(&self, core: u32, leaf: u32, mut cores: Mask) {
+        while let Some(lane) = lanes(cores).next() {
+            self.unions.unite(core, place(leaf, lane));
+            cores &= !self.mates_of(leaf, lane);
         }
     }
 
     /// Unites the cores that meet. Returns whether only cores did.
-    #[inline]
+    #[inline(always)]
     fn link(&self, &Meeting { leaves: [a, b], ref hits }: &Meeting) -> bool {
         let (ours, theirs) = (self.cores_of(a), self.cores_of(b));
-        // Points with one parent are one component already, so one union serves them all.
-        let siblings = |leaf: u32, among: Mask| {
-            let first = among.trailing_zeros() as usize;
-            let parent = self.unions.parent(place(leaf, first));
-            let is_sibling = |lane| self.unions.parent(place(leaf, lane)) == parent;
-            (place(leaf, first), 1 << first | among & lanes_where(is_sibling))
-        };
-        let mut rows = rows_with(hits, theirs) & ours;
-        while rows != 0 {
-            let (row, group) = siblings(a, rows);
-            let mut columns = columns_of(hits, group) & theirs;
+        let mut rows = if a == b { 0 } else { rows_with(hits, theirs) & ours };
+        while let Some(lane) = lanes(rows).next() {
+            let group = self.mates_of(a, lane) & rows;
+            self.unite_with(place(a, lane), b, columns_of(hits, group) & theirs);
             rows &= !group;
-            while columns != 0 {
-                let (column, group) = siblings(b, columns);
-                self.unions.unite(row, column);
-                columns &= !group;
-            }
         }
         rows_with(hits, Mask::MAX) & !ours == 0 && columns_of(hits, Mask::MAX) & !theirs == 0
     }
@@ -232,10 +251,14 @@ impl<'a> Walk<'a> {
                 is_known(left) && is_known(right) && self.are_united(left, right)
             }
             None => {
-                let (occupied, root) =
-                    (self.shape.occupied(leaf), |lane| self.unions.find(place(leaf as u32, lane)));
-                self.cores_of(leaf as u32) == occupied
-                    && lanes(occupied).all(|lane| root(lane) == root(0))
+                let (leaf, mut rest) = (leaf as u32, self.shape.occupied(leaf));
+                let root = |lane| self.unions.find(place(leaf, lane));
+                if self.cores_of(leaf) == rest {
+                    while let Some(lane) = lanes(rest).next().filter(|&it| root(it) == root(0)) {
+                        rest &= !self.mates_of(leaf, lane);
+                    }
+                }
+                rest == 0
             }
         };
         if is_solid {

@@ -31,7 +31,7 @@ impl Incoming<'_> {
     pub fn to_window(
         &self,
         rule: Rule,
-        statuses: impl FnMut(usize) -> Status,
+        statuses: impl Fn(usize) -> Status,
         labels: &[Label],
         tracker: Tracker,
     ) -> Window {
@@ -46,7 +46,8 @@ impl Incoming<'_> {
             ids: Pages::from_fn(len, |row| self.ids.of(row)),
             times: column(&self.times, 0.0),
             weights: column(&self.weights, 1.0),
-            statuses: Pages::from_fn(len, statuses),
+            is_weighted: self.weights.is_some(),
+            statuses: Pages::from_fn(len, |row| statuses(row).into()),
             links: Pages::from_fn(labels.len(), |handle| Link::Cluster(labels[handle])),
             tracker,
             len,

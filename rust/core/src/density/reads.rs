@@ -35,10 +35,8 @@ impl Window {
         if slots.len() < self.links.len() {
             return slots.iter().map(|&slot| self.label(slot)).collect();
         }
-        // Noise is one more handle, which spares a branch that cannot be predicted.
-        let labels = [self.labels_of_handles(), vec![NOISE]].concat();
-        let handle = |slot| self.status(slot).handle().map_or(labels.len() - 1, |it| it as usize);
-        slots.iter().map(|&slot| labels[handle(slot)]).collect()
+        let labels = [vec![NOISE], self.labels_of_handles()].concat();
+        slots.iter().map(|&slot| labels[self.statuses[slot as usize].handle_from_1()]).collect()
     }
 
     pub fn live_labels(&self) -> Vec<Label> {
@@ -91,12 +89,8 @@ impl Window {
             _ => Label::MAX,
         };
         self.index(control)?.search(&self.store, rows, true, control, |at, near| {
-            let mut least =
-                near.points.iter().copied().map(core_label).fold(Label::MAX, Label::min);
-            for crowd in near.crowds {
-                let label = core_label(crowd.member());
-                least = if label < least && crowd.touches(rows[at]) { label } else { least };
-            }
+            let slots = near.points.iter().copied().chain(near.crowds.iter().map(|it| it.member()));
+            let least = slots.map(core_label).fold(Label::MAX, Label::min);
             labels.push(if least == Label::MAX || self.rule.isolates(rows[at]) {
                 NOISE
             } else {

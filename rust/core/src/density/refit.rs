@@ -9,6 +9,7 @@ use super::succession::{Heirs, Lost, Succession, reluctance};
 use super::sum::Centroid;
 use super::window::{Link, Status, Window};
 use crate::base::{Control, Pages, Result, ensure_memory};
+use crate::distance::blocks;
 use crate::neighbors::{Algorithm, Index};
 use crate::stream::{Event, Label, NOISE, Time};
 
@@ -91,19 +92,32 @@ impl Refit<'_> {
             u64::from(reluctance) << 32 | ranks[component]
         };
         cores.find_borders(rank, |border, rank| {
-            window.statuses[border] = Status::Border(by_label[rank as u32 as usize]);
+            window.statuses[border] = Status::Border(by_label[rank as u32 as usize]).into();
         })?;
 
-        let mut centroids =
-            vec![Centroid::default(); if changes.is_empty() { 0 } else { labels.len() }];
-        for point in (0..cloud.len()).filter(|_| !changes.is_empty()) {
-            if let Some(handle) = window.statuses[point].handle() {
-                centroids[handle as usize].add(cloud.row(point), points.weight(point));
-            }
-        }
+        let centroids =
+            if changes.is_empty() { Vec::new() } else { centroids(&window, points, control)? };
         let events = succession.events(changes, self.now, &before, |piece| &centroids[piece]);
         Ok(Refitted { window, supports, slots, events })
     }
+}
+
+/// For each cluster of a new window.
+fn centroids(window: &Window, points: &Incoming, control: &Control) -> Result<Vec<Centroid>> {
+    let (count, clusters) = (window.len, window.links.len());
+    let tasks = blocks(0..count, (count / 16).max(64 * clusters + 1));
+    let mut parts = control.map(count * 8 * (points.cloud.width() + 1), tasks, |block| {
+        let mut centroids = vec![Centroid::default(); clusters];
+        for point in block {
+            if let Some(handle) = window.status(point as u32).handle() {
+                centroids[handle as usize].add(points.cloud.row(point), points.weight(point));
+            }
+        }
+        Ok(centroids)
+    })?;
+    let mut all = parts.pop().unwrap_or_default();
+    parts.iter().for_each(|part| all.iter_mut().zip(part).for_each(|(all, part)| all.absorb(part)));
+    Ok(all)
 }
 
 /// All points in order of age, the slot that each had, and the new slot of each arriving row.

@@ -134,8 +134,11 @@ impl Succession {
         if !gone.is_empty() {
             let rows: Vec<_> = gone.iter().map(|lost| before.row(lost.slot)).collect();
             after.index(control)?.search(&after.store, &rows, true, control, |at, near| {
-                let crowds = near.crowds.iter().filter(|crowd| crowd.touches(rows[at]));
-                let slots = near.points.iter().copied().chain(crowds.map(|crowd| crowd.member()));
+                let slots = near
+                    .points
+                    .iter()
+                    .copied()
+                    .chain(near.crowds.iter().map(|crowd| crowd.member()));
                 let mut pieces: Vec<_> = slots.filter_map(heir).collect();
                 pieces.sort_unstable();
                 pieces.dedup();

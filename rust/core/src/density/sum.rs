@@ -2,6 +2,10 @@
 //!
 //! It is nearly always exact, so terms can be taken out again, and their order changes no bit.
 
+use smallvec::SmallVec;
+
+use crate::distance::Row;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sum {
     high: f64,
@@ -31,15 +35,17 @@ impl Sum {
 #[derive(Clone, Debug, Default)]
 pub struct Centroid {
     weight: Sum,
-    sums: smallvec::SmallVec<[Sum; 3]>,
+    sums: SmallVec<[Sum; 3]>,
 }
 
 impl Centroid {
     /// A negative weight takes the point out again.
-    #[inline]
-    pub fn add(&mut self, row: crate::distance::Row, weight: f64) {
+    #[inline(always)]
+    pub fn add(&mut self, row: Row, weight: f64) {
         self.weight.add(weight);
-        self.sums.resize(row.width(), Sum::default());
+        if self.sums.is_empty() {
+            self.sums.resize(row.width(), Sum::default());
+        }
         self.sums.iter_mut().enumerate().for_each(|(axis, sum)| sum.add(weight * row.at(axis)));
     }
 

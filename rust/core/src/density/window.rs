@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::rule::{PointType, Rule};
-use crate::base::{Control, Pages, Result, Sorted};
+use crate::base::{Control, Pages, Result, Sorted, sortable};
 use crate::neighbors::dynamic::{Dynamic, Store};
 use crate::stream::{Label, NOISE, Tracker};
 
@@ -42,6 +42,45 @@ impl Status {
     }
 }
 
+/// A status in 32 bits: three for its kind, and above those one more than its number, if it has one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Packed(u32);
+
+impl Packed {
+    /// One more than the handle, or 0 for noise.
+    #[inline(always)]
+    pub fn handle_from_1(self) -> usize {
+        self.0 as usize >> 3
+    }
+}
+
+impl From<Status> for Packed {
+    #[inline(always)]
+    fn from(status: Status) -> Self {
+        Self(match status {
+            Status::Free => 0,
+            Status::Noise => 1,
+            Status::Border(handle) => (handle + 1) << 3 | 2,
+            Status::Core(handle) => (handle + 1) << 3 | 3,
+            Status::Rising(number) => (number + 1) << 3 | 4,
+        })
+    }
+}
+
+impl From<Packed> for Status {
+    #[inline(always)]
+    fn from(Packed(bits): Packed) -> Self {
+        let number = (bits >> 3).wrapping_sub(1);
+        match bits & 7 {
+            0 => Self::Free,
+            1 => Self::Noise,
+            2 => Self::Border(number),
+            3 => Self::Core(number),
+            _ => Self::Rising(number),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Link {
     Cluster(Label),
@@ -49,11 +88,10 @@ pub enum Link {
 }
 
 /// Points are ordered by their time, and then by their arrival.
-pub type Age = (i64, u64);
+pub type Age = (u64, u64);
 
 pub fn age(time: f64, arrival: u64) -> Age {
-    let bits = (time + 0.0).to_bits() as i64;
-    (bits ^ (bits >> 63 & i64::MAX), arrival)
+    (sortable(time), arrival)
 }
 
 #[derive(Clone, Debug)]
@@ -63,7 +101,9 @@ pub struct Window {
     pub(super) ids: Pages<i64>,
     pub(super) times: Pages<f64>,
     pub(super) weights: Pages<f64>,
-    pub(super) statuses: Pages<Status>,
+    /// Whether any weight may be other than 1.
+    pub(super) is_weighted: bool,
+    pub(super) statuses: Pages<Packed>,
     pub(super) links: Pages<Link>,
     pub(super) tracker: Tracker,
     pub(super) len: usize,
@@ -116,7 +156,7 @@ pub struct Directory {
 impl Window {
     #[inline(always)]
     pub(super) fn status(&self, slot: u32) -> Status {
-        self.statuses[slot as usize]
+        self.statuses[slot as usize].into()
     }
 
     #[inline(always)]
@@ -146,7 +186,7 @@ impl Window {
             return (0..self.len as u32).collect();
         };
         let mut slots = Vec::with_capacity(self.len);
-        directory.by_age.iter().for_each(|(_, slot)| slots.push(slot));
+        directory.by_age.values().for_each(|leaf| slots.extend_from_slice(leaf));
         slots
     }
 

@@ -123,6 +123,28 @@ impl<'a> Cloud<'a> {
         Matrix { values, height: len / self.width, width: self.width }
     }
 
+    /// Calls `visit` with each item, and one coordinate of the placed row that the item names.
+    #[inline(always)]
+    pub fn for_each_along<Item>(
+        &self,
+        axis: usize,
+        items: impl Iterator<Item = (usize, Item)>,
+        mut visit: impl FnMut(Item, f64),
+    ) {
+        let width = self.width;
+        match &self.given {
+            _ if !self.placing.is_empty() => {
+                items.for_each(|(at, item)| visit(item, self.row(at).at(axis)))
+            }
+            Given::F32(values) => {
+                items.for_each(|(at, item)| visit(item, values[at * width + axis].into()))
+            }
+            Given::F64(values) => {
+                items.for_each(|(at, item)| visit(item, values[at * width + axis]))
+            }
+        }
+    }
+
     /// A copy of all placed rows.
     pub fn placed(&self) -> Points {
         let mut points = Points::zeros(self.width(), self.len());

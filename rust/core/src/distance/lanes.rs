@@ -3,6 +3,8 @@
 //! Short rows sit in f64 lanes, whose sums are the distance itself. Long rows sit in float32 lanes,
 //! which screen: a [`super::Band`] says what they prove.
 
+use std::borrow::Borrow;
+
 use fearless_simd::{SimdFloatElement, f32x16, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -117,7 +119,7 @@ pub fn settle<T: Lane>(
 pub fn distances_to_point<S: Simd, T: Lane>(
     simd: S,
     norm: Norm,
-    panel: &[Axis<T>],
+    panel: &[impl Borrow<[T; LANES]>],
     point: &[T],
 ) -> [T; LANES] {
     let (operands, zeros) = (
@@ -228,18 +230,20 @@ impl<S: Simd, T: Lane, const HEIGHT: usize> Operands<S, T::Vector<S>> for ToPoin
     }
 }
 
-#[derive(Clone, Copy)]
-struct ToPoint<'a, T> {
-    panel: &'a [Axis<T>],
+struct ToPoint<'a, T, A> {
+    panel: &'a [A],
     point: &'a [T],
 }
 
-impl<S: Simd, T: Lane> Operands<S, T::Vector<S>> for ToPoint<'_, T> {
+impl<S: Simd, T: Lane, A: Borrow<[T; LANES]>> Operands<S, T::Vector<S>> for ToPoint<'_, T, A> {
     const PARTS: usize = 1;
 
     #[inline(always)]
     fn get(&self, simd: S, axis: usize, _: usize, n: usize) -> (T::Vector<S>, T::Vector<S>) {
-        (load(simd, &self.panel[axis].0, n % T::PARTS), T::Vector::splat(simd, self.point[axis]))
+        (
+            load(simd, self.panel[axis].borrow(), n % T::PARTS),
+            T::Vector::splat(simd, self.point[axis]),
+        )
     }
 }
 

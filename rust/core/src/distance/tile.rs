@@ -22,6 +22,13 @@ const RUN: usize = 128;
 #[repr(align(64))]
 pub struct Line<Lanes = [f32; LANES]>(pub Lanes);
 
+impl<Lanes> std::borrow::Borrow<Lanes> for Line<Lanes> {
+    #[inline(always)]
+    fn borrow(&self) -> &Lanes {
+        &self.0
+    }
+}
+
 /// Writes a point into one lane of a panel.
 #[inline(always)]
 pub fn set_lane<T, const N: usize>(

@@ -55,9 +55,8 @@ impl SharedUnions {
         Self { parents: (0..count as u32).map(AtomicU32::new).collect() }
     }
 
-    /// Some member of the same set. Members with the same parent are in one set.
     #[inline(always)]
-    pub fn parent(&self, member: u32) -> u32 {
+    fn parent(&self, member: u32) -> u32 {
         self.parents[member as usize].load(Relaxed)
     }
 

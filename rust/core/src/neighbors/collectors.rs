@@ -1,18 +1,35 @@
-//! What a query keeps: its nearest points, or all within a radius.
+//! What a search hands its finds to.
 
-use std::collections::BinaryHeap;
+use fearless_simd::Simd;
 
-use super::search::Collector;
 use crate::distance::lanes::{Mask, lanes};
 use crate::distance::tile::LANES;
+
+/// Keeps what one query finds.
+pub trait Collector {
+    /// Whether [`Self::offer`] needs true distances. If not, all hits are within the limit.
+    fn needs_distances(&self) -> bool {
+        true
+    }
+
+    /// The reduced distance beyond which nothing is wanted, and the last point wanted at just that.
+    fn limit(&self) -> (f64, u32);
+
+    /// Takes the points of a leaf in the lanes of `hits`.
+    fn offer<S: Simd>(
+        &mut self,
+        simd: S,
+        hits: Mask,
+        points: &[u32; LANES],
+        reduced: impl Fn(usize) -> f64,
+    );
+}
 
 /// A point at a reduced distance. They sort by distance, and then by index.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Neighbor(u128);
 
 impl Neighbor {
-    const NONE: Self = Self::new(f64::INFINITY, u32::MAX);
-
     #[inline(always)]
     pub const fn new(reduced: f64, point: u32) -> Self {
         Self((reduced.to_bits() as u128) << 64 | point as u128)
@@ -26,52 +43,6 @@ impl Neighbor {
     #[inline(always)]
     pub fn point(self) -> u32 {
         self.0 as u32
-    }
-}
-
-pub struct Nearest {
-    count: usize,
-    /// Always `count` long, with the farthest on top.
-    heap: BinaryHeap<Neighbor>,
-}
-
-impl Nearest {
-    pub fn new(count: usize) -> Self {
-        Self { count, heap: vec![Neighbor::NONE; count].into() }
-    }
-
-    #[inline(always)]
-    pub fn consider(&mut self, neighbor: Neighbor) {
-        if let Some(mut farthest) = self.heap.peek_mut().filter(|farthest| neighbor < **farthest) {
-            *farthest = neighbor;
-        }
-    }
-
-    /// Hands over what was found, nearest first, and starts afresh.
-    pub fn finish(&mut self, consume: impl FnOnce(&[Neighbor])) {
-        let mut found = std::mem::take(&mut self.heap).into_vec();
-        found.sort_unstable();
-        consume(&found);
-        found.clear();
-        found.resize(self.count, Neighbor::NONE);
-        self.heap = found.into();
-    }
-}
-
-impl Collector for Nearest {
-    fn needs_distances(&self) -> bool {
-        true
-    }
-
-    #[inline(always)]
-    fn limit(&self) -> (f64, u32) {
-        let farthest = self.heap.peek().unwrap_or(&Neighbor::NONE);
-        (farthest.reduced(), farthest.point())
-    }
-
-    #[inline(always)]
-    fn offer(&mut self, hits: Mask, points: &[u32; LANES], reduced: impl Fn(usize) -> f64) {
-        lanes(hits).for_each(|lane| self.consider(Neighbor::new(reduced(lane), points[lane])));
     }
 }
 
@@ -114,7 +85,13 @@ impl Collector for Within {
     }
 
     #[inline(always)]
-    fn offer(&mut self, hits: Mask, points: &[u32; LANES], reduced: impl Fn(usize) -> f64) {
+    fn offer<S: Simd>(
+        &mut self,
+        _: S,
+        hits: Mask,
+        points: &[u32; LANES],
+        reduced: impl Fn(usize) -> f64,
+    ) {
         if self.detail == Detail::Count {
             self.count += hits.count_ones() as usize;
             return;

@@ -1,8 +1,9 @@
 //! An index of points that do not change. Every algorithm gives the same answers.
 
+use super::collectors::Collector;
 use super::layout::{self, Cut};
 use super::pairs::{Geometry, Meetings};
-use super::search::{Collector, Search};
+use super::search::Search;
 use super::tree::{Bound, Tree};
 use super::{PairVisitor, Shape};
 use crate::base::simd::with_simd;
@@ -11,8 +12,8 @@ use crate::distance::lanes::Lane;
 use crate::distance::tile::LANES;
 use crate::distance::{Cloud, Gauge, NARROW};
 
-/// Indices and lanes of padded leaves must fit in 32 bits.
-pub const MOST_POINTS: usize = 1 << 30;
+/// This leaves room in 32 bits for the padding of leaves, and for a few flags beside an index.
+pub const MOST_POINTS: usize = 1 << 28;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Algorithm {
@@ -110,7 +111,9 @@ impl Index {
             Lanes::Wide(tree) => tree,
         };
         let cycles = cloud.len() * self.cycles_per_query(cloud.width()) / 8;
-        Meetings { shape: &self.shape, geometry, cloud, limit, control }.visit(visitor, cycles)
+        let prunes = geometry.prunes(&self.shape, limit);
+        Meetings { shape: &self.shape, geometry, cloud, limit, prunes, control }
+            .visit(visitor, cycles)
     }
 
     /// Runs the queries that `includes` picks, in packets of near ones. Each task makes sixteen

@@ -116,26 +116,37 @@ impl Splitter<'_> {
     }
 
     #[inline(always)]
-    fn at(&self, item: Item, axis: usize) -> f64 {
-        self.cloud.row(item as u32 as usize).at(axis)
+    fn along(&self, axis: usize, items: impl Iterator<Item = Item>, mut visit: impl FnMut(f64)) {
+        self.cloud.for_each_along(axis, items.map(|item| (point(item), ())), |(), x| visit(x));
+    }
+
+    /// Gives each item a key made of its old one and a coordinate.
+    #[inline(always)]
+    fn rekey(&self, axis: usize, items: &mut [Item], key: impl Fn(u32, f64) -> u32) {
+        let items = items.iter_mut().map(|item| (point(*item), item));
+        self.cloud
+            .for_each_along(axis, items, |item, x| set_key(item, key((*item >> 32) as u32, x)));
     }
 
     fn key_by_axis(&self, items: &mut [Item]) {
-        let spread = |axis| {
-            let origin = self.at(items[items.len() / 2], axis);
-            let offsets = sample(items).map(|item| self.at(item, axis) - origin);
-            let [count, sum, squares] = offsets
-                .fold([0.0; 3], |[count, sum, squares], x| [count + 1.0, sum + x, squares + x * x]);
-            (squares - sum * sum / count, axis, origin)
+        let middle = self.cloud.row(point(items[items.len() / 2]));
+        let scatter = |axis| {
+            let (origin, [mut count, mut sum, mut squares]) = (middle.at(axis), [0.0; 3]);
+            self.along(axis, sample(items), |x| {
+                (count, sum, squares) =
+                    (count + 1.0, sum + (x - origin), squares + (x - origin) * (x - origin));
+            });
+            (squares - sum * sum / count, axis)
         };
-        let widest = (0..self.cloud.width()).map(spread).max_by(|a, b| a.0.total_cmp(&b.0));
-        let (scatter, axis, origin) = widest.unwrap_or_default();
-        let scale = if scatter > 0.0 { scatter.sqrt().recip() } else { 1.0 };
-        set_keys(items, |item| (self.at(item, axis) - origin) * scale);
+        let widest = (0..self.cloud.width()).map(scatter).max_by(|a, b| a.0.total_cmp(&b.0));
+        let (scatter, axis) = widest.unwrap_or_default();
+        let (origin, scale) =
+            (middle.at(axis), if scatter > 0.0 { scatter.sqrt().recip() } else { 1.0 });
+        self.rekey(axis, items, |_, x| key_of((x - origin) * scale));
     }
 
     fn key_by_direction(&self, items: &mut [Item]) {
-        let row = |item: Item| self.cloud.row(item as u32 as usize);
+        let row = |item: Item| self.cloud.row(point(item));
         let mut ends = Points::zeros(self.cloud.width(), 2);
         row(items[0]).copy_to(&mut ends[1]);
         for end in 0..2 {
@@ -146,7 +157,9 @@ impl Splitter<'_> {
         }
         let scale = exact::between(&ends[0], &ends[1]).max(f64::MIN_POSITIVE).recip();
         let to = |item, end: usize| exact::between(row(item), &ends[end]);
-        set_keys(items, |item| (to(item, 0) - to(item, 1)) * scale);
+        items
+            .iter_mut()
+            .for_each(|item| set_key(item, key_of((to(*item, 0) - to(*item, 1)) * scale)));
     }
 
     /// Cubic cells over the first three axes.
@@ -154,22 +167,23 @@ impl Splitter<'_> {
         let axes = self.cloud.width().min(3);
         let (mut low, mut side) = ([0.0; 3], f64::MIN_POSITIVE);
         for (axis, low) in low.iter_mut().enumerate().take(axes) {
-            let values = items.iter().map(|&item| self.at(item, axis));
-            let (least, most) = values.fold((f64::MAX, f64::MIN), |(least, most), x| {
-                (smaller(least, x), larger(most, x))
+            let (mut least, mut most) = (f64::MAX, f64::MIN);
+            self.along(axis, items.iter().copied(), |x| {
+                (least, most) = (smaller(least, x), larger(most, x))
             });
             (*low, side) = (least, side.max(most - least));
         }
         let last_cell = if axes == 3 { 1023 } else { 65_535 };
         let scale = (f64::from(last_cell) / side).min(f64::MAX);
-        for item in items {
-            let cell = |axis| (((self.at(*item, axis) - low[axis]) * scale) as u32).min(last_cell);
-            let code = match axes {
-                1 => cell(0),
-                2 => every_second_bit(cell(0)) << 1 | every_second_bit(cell(1)),
-                _ => (0..3).fold(0, |code, axis| code << 1 | every_third_bit(cell(axis))),
-            };
-            *item = u64::from(code) << 32 | u64::from(*item as u32);
+        for (axis, low) in low.into_iter().enumerate().take(axes) {
+            let cell = |x: f64| (((x - low) * scale) as i32 as u32).min(last_cell);
+            let kept = if axis == 0 { 0 } else { u32::MAX };
+            match axes {
+                3 => self.rekey(axis, items, |key, x| (key & kept) << 1 | every_third_bit(cell(x))),
+                _ => {
+                    self.rekey(axis, items, |key, x| (key & kept) << 1 | every_second_bit(cell(x)))
+                }
+            }
         }
     }
 }
@@ -180,12 +194,19 @@ fn sample(items: &[Item]) -> impl Iterator<Item = Item> {
 }
 
 #[inline(always)]
-fn set_keys(items: &mut [Item], key: impl Fn(Item) -> f64) {
-    for item in items {
-        let bits = (key(*item) as f32).to_bits();
-        let sortable = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
-        *item = u64::from(sortable) << 32 | u64::from(*item as u32);
-    }
+fn point(item: Item) -> usize {
+    item as u32 as usize
+}
+
+#[inline(always)]
+fn set_key(item: &mut Item, key: u32) {
+    *item = u64::from(key) << 32 | u64::from(*item as u32);
+}
+
+#[inline(always)]
+fn key_of(value: f64) -> u32 {
+    let bits = (value as f32).to_bits();
+    bits ^ ((bits as i32 >> 31) as u32 | 1 << 31)
 }
 
 fn highest_differing_bit(items: &[Item]) -> Option<u32> {
@@ -204,11 +225,13 @@ fn partition(items: &mut [Item], bit: u32) -> usize {
     front
 }
 
+#[inline(always)]
 fn every_second_bit(cell: u32) -> u32 {
     let steps = [(8, 0x00ff_00ff), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)];
     steps.into_iter().fold(cell, |bits, (shift, mask)| (bits | bits << shift) & mask)
 }
 
+#[inline(always)]
 fn every_third_bit(cell: u32) -> u32 {
     let steps = [(16, 0x0300_00ff), (8, 0x0300_f00f), (4, 0x030c_30c3), (2, 0x0924_9249)];
     steps.into_iter().fold(cell, |bits, (shift, mask)| (bits | bits << shift) & mask)

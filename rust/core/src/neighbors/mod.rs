@@ -6,6 +6,7 @@ mod collectors;
 pub mod dynamic;
 mod index;
 mod layout;
+mod nearest;
 mod pairs;
 mod queries;
 mod search;

@@ -33,17 +33,33 @@ type Meet<'a> = dyn FnMut([usize; 2]) -> [Mask; LANES] + 'a;
 
 /// A tree, whatever its lanes hold.
 pub(super) trait Geometry: Sync {
+    fn prunes(&self, shape: &Shape, limit: f64) -> bool;
+
     fn gap(&self, a: usize, b: usize, limit: f64) -> Option<f64>;
 
-    fn meeter<'a>(&'a self, cloud: &'a Cloud, shape: &'a Shape, limit: f64) -> Box<Meet<'a>>;
+    fn meeter<'a>(
+        &'a self,
+        cloud: &'a Cloud,
+        shape: &'a Shape,
+        limit: (f64, bool),
+    ) -> Box<Meet<'a>>;
 }
 
 impl<T: Lane> Geometry for Tree<T> {
+    fn prunes(&self, shape: &Shape, limit: f64) -> bool {
+        self.prunes(shape, limit)
+    }
+
     fn gap(&self, a: usize, b: usize, limit: f64) -> Option<f64> {
         self.gap(a, b, limit)
     }
 
-    fn meeter<'a>(&'a self, cloud: &'a Cloud, shape: &'a Shape, limit: f64) -> Box<Meet<'a>> {
+    fn meeter<'a>(
+        &'a self,
+        cloud: &'a Cloud,
+        shape: &'a Shape,
+        limit: (f64, bool),
+    ) -> Box<Meet<'a>> {
         let mut readings = Readings::default();
         Box::new(
             move |nodes| with_simd!(simd => self.meet(simd, cloud, shape, nodes, limit, &mut readings)),
@@ -56,6 +72,8 @@ pub(super) struct Meetings<'a> {
     pub geometry: &'a dyn Geometry,
     pub cloud: &'a Cloud<'a>,
     pub limit: f64,
+    /// Whether bounds are worth testing.
+    pub prunes: bool,
     pub control: &'a Control<'a>,
 }
 
@@ -95,7 +113,7 @@ impl Meetings<'_> {
         visitor: &V,
     ) -> Result<V::Notes> {
         let shape = self.shape;
-        let mut meet = self.geometry.meeter(self.cloud, shape, self.limit);
+        let mut meet = self.geometry.meeter(self.cloud, shape, (self.limit, self.prunes));
         let (mut notes, mut waiting, mut steps) = (V::Notes::default(), Vec::new(), 0u32);
         for pair in pairs {
             waiting.push(pair);
@@ -129,7 +147,10 @@ impl Meetings<'_> {
         let Some([left, right]) = self.shape.children(large) else {
             return;
         };
-        match [left, right].map(|child| self.geometry.gap(small, child, self.limit)) {
+        let gap = |child| {
+            if self.prunes { self.geometry.gap(small, child, self.limit) } else { Some(0.0) }
+        };
+        match [gap(left), gap(right)] {
             [Some(to_left), Some(to_right)] if to_left <= to_right => {
                 waiting.extend([[small, right], [small, left]]);
             }

@@ -6,10 +6,12 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::collectors::{Detail, Nearest, Neighbor, Within};
+use super::collectors::{Detail, Neighbor, Within};
 use super::index::Job;
+use super::nearest::{Few, Many, Nearest};
 use super::{Algorithm, Index};
 use crate::base::{Control, Error, Matrix, Result, ensure_memory, require};
+use crate::distance::tile::LANES;
 use crate::distance::{Cloud, Metric, Rows};
 
 /// The reduced form of a cosine distance of 1.
@@ -68,49 +70,72 @@ impl<'a> Neighbors<'a> {
         control: &Control,
         consume: &(dyn Fn(usize, &[Neighbor]) + Sync),
     ) -> Result<()> {
-        let rows = self.cloud.len();
-        require!(
-            (1..=rows).contains(&count),
-            "k must be between 1 and the number of rows, {rows}; got {count}"
-        );
-        let start = |_, nearest: &mut Nearest| {
-            let blanks = self.blanks.iter().take(count);
-            blanks.for_each(|&blank| nearest.consider(Neighbor::new(TO_BLANK, blank)));
-        };
-        let finish = |query, nearest: &mut Nearest, _: &mut ()| {
-            nearest.finish(|found| consume(query, found));
-            Ok(())
-        };
-        self.index.search(self.job(queries, control), || Nearest::new(count), start, finish)?;
+        self.check_count(count)?;
+        match count {
+            ..=LANES => self.search_nearest::<Few>(queries, count, control, consume)?,
+            _ => self.search_nearest::<Many>(queries, count, control, consume)?,
+        }
         let first: Vec<_> = (0..count as u32).map(|point| Neighbor::new(TO_BLANK, point)).collect();
         blanks_of(queries).for_each(|query| consume(query, &first));
         Ok(())
     }
 
-    /// The distances and the indices of the `count` nearest rows, for one query after another.
-    pub fn nearest(
+    pub fn check_count(&self, count: usize) -> Result<()> {
+        let rows = self.cloud.len();
+        require!(
+            (1..=rows).contains(&count),
+            "k must be between 1 and the number of rows, {rows}; got {count}"
+        );
+        Ok(())
+    }
+
+    fn search_nearest<Kept: Nearest>(
         &self,
         queries: &Cloud,
         count: usize,
         control: &Control,
-    ) -> Result<(Vec<f64>, Vec<i64>)> {
-        let (metric, width) = (self.cloud.metric(), count.clamp(1, self.cloud.len()));
-        let bytes = 16.0 * queries.len() as f64 * width as f64;
-        ensure_memory(bytes, "the answer to this query", "ask for fewer rows at a time")?;
-        let (mut distances, mut points) =
-            (vec![0.0; queries.len() * width], vec![0; queries.len() * width]);
+        consume: &(dyn Fn(usize, &[Neighbor]) + Sync),
+    ) -> Result<()> {
+        let finish = |query, nearest: &mut Kept, found: &mut Vec<Neighbor>| {
+            nearest.finish(found);
+            if !self.blanks.is_empty() {
+                found.extend(
+                    self.blanks.iter().take(count).map(|&blank| Neighbor::new(TO_BLANK, blank)),
+                );
+                found.sort_unstable();
+            }
+            consume(query, &found[..count]);
+            found.clear();
+            // Each task hands its notes back, which need not hold on to space.
+            found.shrink_to(LANES);
+            Ok(())
+        };
+        self.index
+            .search(self.job(queries, control), || Kept::new(count), |_, _| {}, finish)
+            .map(drop)
+    }
+
+    /// Writes the distances and the indices of the `count` nearest rows, for one query after another.
+    pub fn nearest(
+        &self,
+        queries: &Cloud,
+        count: usize,
+        (distances, points): (&mut [f64], &mut [i64]),
+        control: &Control,
+    ) -> Result<()> {
+        self.check_count(count)?;
+        let metric = self.cloud.metric();
         // Queries are answered in the order of space, so threads share the output, a block a lock.
         const BLOCK: usize = 64;
-        let blocks = distances.chunks_mut(BLOCK * width).zip(points.chunks_mut(BLOCK * width));
+        let blocks = distances.chunks_mut(BLOCK * count).zip(points.chunks_mut(BLOCK * count));
         let blocks: Vec<_> = blocks.map(Mutex::new).collect();
         self.for_each_nearest(queries, count, control, &|query, found| {
             let (distances, points) = &mut *blocks[query / BLOCK].lock().expect("no writer panics");
-            for (at, neighbor) in (query % BLOCK * width..).zip(found) {
+            for (at, neighbor) in (query % BLOCK * count..).zip(found) {
                 distances[at] = metric.of_reduced(neighbor.reduced());
                 points[at] = neighbor.point().into();
             }
-        })?;
-        Ok((distances, points))
+        })
     }
 
     /// The rows within a radius of each query. There is one radius for all, or one for each.

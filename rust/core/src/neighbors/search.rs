@@ -8,6 +8,7 @@ use fearless_simd::{prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::Shape;
+use super::collectors::Collector;
 use super::tree::{Bound, Tree, fill_panel};
 use crate::base::{Control, Result};
 use crate::distance::lanes::{
@@ -15,18 +16,6 @@ use crate::distance::lanes::{
 };
 use crate::distance::tile::{LANES, Line};
 use crate::distance::{Cloud, Norm};
-
-/// Keeps what one query finds.
-pub trait Collector {
-    /// Whether [`Self::offer`] needs true distances.
-    fn needs_distances(&self) -> bool;
-
-    /// The reduced distance beyond which nothing is wanted, and the last point wanted at just that.
-    fn limit(&self) -> (f64, u32);
-
-    /// Takes the points of a leaf in the lanes of `hits`. They are within the limit.
-    fn offer(&mut self, hits: Mask, points: &[u32; LANES], reduced: impl Fn(usize) -> f64);
-}
 
 /// A search, with space that is reused from packet to packet.
 pub struct Search<'a, T> {
@@ -110,13 +99,13 @@ impl<'a, T: Lane> Search<'a, T> {
                 let query = queries.row(points[lane] as usize);
                 let exact = |at: usize| gauge.norm().between(query, cloud.row(found[at] as usize));
                 if gauge.is_exact() {
-                    collector.offer(hits, found, |at| distances[at].into());
+                    collector.offer(simd, hits, found, |at| distances[at].into());
                 } else if collector.needs_distances() {
-                    collector.offer(hits, found, exact);
+                    collector.offer(simd, hits, found, exact);
                 } else {
                     let is_within = |at| exact(at) <= collector.limit().0;
                     let hits = settle(hits, distances, self.limits.inner[lane], is_within);
-                    collector.offer(hits, found, |_| 0.0);
+                    collector.offer(simd, hits, found, |_| 0.0);
                 }
                 self.limits.set(tree, lane, size, collector.limit());
             }

@@ -57,7 +57,8 @@ proptest! {
             let (control, count) = (&Control::new(2), count.min(cloud.len().div_ceil(2)));
             let queries = cloud.part(cloud.len() / 3..cloud.len());
             let neighbors = Neighbors::new(cloud.part(0..cloud.len().div_ceil(2)), algorithm, control).unwrap();
-            let (distances, points) = neighbors.nearest(&queries, count, control).unwrap();
+            let (mut distances, mut points) = (vec![0.0; count * queries.len()], vec![0; count * queries.len()]);
+            neighbors.nearest(&queries, count, (&mut distances, &mut points), control).unwrap();
             // A radius includes a row that was reported to be at just that distance.
             let radii: Vec<_> = distances.chunks(count).map(|row| row[count - 1]).collect();
             let within = |detail| neighbors.within(&queries, &radii, detail, control).unwrap();
@@ -112,6 +113,7 @@ proptest! {
                     for crowd in near.crowds {
                         let members: Vec<_> = crowd.members().filter(|&slot| to(slot) <= limit).collect();
                         assert_eq!(crowd.mass_near(queries[at], u64::MAX), members.len() as u64);
+                        assert!(!members.is_empty());
                         found.extend(members);
                     }
                     found.sort_unstable();

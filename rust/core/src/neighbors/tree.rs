@@ -8,7 +8,7 @@ use fearless_simd_macros::simd;
 
 use super::Shape;
 use crate::base::simd::with_simd;
-use crate::base::{Control, Result};
+use crate::base::{Control, Random, Result};
 use crate::distance::lanes::{
     Axis, Lane, Mask, Probe, Readings, between_boxes, distances_to_point, load, not_above, settle,
 };
@@ -150,12 +150,42 @@ impl<T: Lane> Tree<T> {
     /// How far apart two nodes seem, or `None` if no points of theirs are within the reduced `limit`.
     #[inline]
     pub fn gap(&self, a: usize, b: usize, limit: f64) -> Option<f64> {
-        if self.bound == Bound::None {
-            return Some(0.0);
-        }
         let gap = between_boxes(self.gauge.screen(), self.corners(a), self.corners(b));
         let outer = self.gauge.band::<T>(limit, self.sizes[a]).outer;
         (!(gap > self.widened(outer, self.radius(a) + self.radius(b)).into())).then_some(gap)
+    }
+
+    /// The points of the leaf at node `a` that may be within `limit` of node `b`.
+    #[inline(always)]
+    fn in_reach<S: Simd>(&self, simd: S, shape: &Shape, [a, b]: [usize; 2], limit: f64) -> Mask {
+        let (leaf, screen, outer) =
+            (shape.first_leaf(a), self.gauge.screen(), self.gauge.band(limit, self.sizes[a]).outer);
+        let (panel, limits) = (self.panel(leaf), &[self.widened(outer, self.radius(b)); LANES]);
+        let gaps = match self.bound {
+            Bound::Ball => distances_to_point(simd, screen, panel, self.corners(b).0),
+            _ => Probe { panel, lanes: Mask::MAX, limits }.distances_to_boxes(
+                simd,
+                screen,
+                [self.corners(b); 2],
+            )[0],
+        };
+        shape.occupied(leaf) & not_above(simd, &gaps, limits)
+    }
+
+    /// Whether bounds rule out enough pairs at this limit to repay their tests, in a sample.
+    pub fn prunes(&self, shape: &Shape, limit: f64) -> bool {
+        const TRIALS: u32 = 64;
+        let mut random = Random::new(0);
+        let mut leaf = || {
+            let first = random.below(shape.nodes.len());
+            (0..=first).rev().find(|&node| shape.children(node).is_none()).unwrap_or(0)
+        };
+        let mut trial =
+            || with_simd!(simd => self.in_reach(simd, shape, [leaf(), leaf()], limit)).count_ones();
+        self.bound != Bound::None
+            && (self.gauge.is_narrow()
+                || shape.nodes.len() < 64
+                || (0..TRIALS).map(|_| trial()).sum::<u32>() < TRIALS * 10)
     }
 
     /// For each point of the leaf at node `a`, those of the leaf at node `b` within `limit`.
@@ -166,21 +196,21 @@ impl<T: Lane> Tree<T> {
         cloud: &Cloud,
         shape: &Shape,
         [a, b]: [usize; 2],
-        limit: f64,
+        (limit, prunes): (f64, bool),
         readings: &mut Readings<T>,
     ) -> [Mask; LANES] {
         let (gauge, ours, theirs) = (&self.gauge, shape.first_leaf(a), shape.first_leaf(b));
         let band = gauge.band(limit, self.sizes[a]);
         let limits = [band.outer; LANES];
-        let mut probe =
-            Probe { panel: self.panel(ours), lanes: shape.occupied(ours), limits: &limits };
-        if self.bound != Bound::None && a != b {
-            let [gaps, _] = probe.distances_to_boxes(simd, gauge.screen(), [self.corners(b); 2]);
-            probe.lanes &=
-                not_above(simd, &gaps, &[self.widened(band.outer, self.radius(b)); LANES]);
-        }
+        let lanes = if prunes && a != b {
+            self.in_reach(simd, shape, [a, b], limit)
+        } else {
+            shape.occupied(ours)
+        };
+        let probe = Probe { panel: self.panel(ours), lanes, limits: &limits };
         probe.measure(simd, gauge.screen(), self.panel(theirs), readings);
-        let mut hits = readings.hits.map(|hits| hits & shape.occupied(theirs));
+        let (mut hits, occupied) = (readings.hits, shape.occupied(theirs));
+        hits.iter_mut().for_each(|hits| *hits &= occupied);
         if !gauge.is_exact() && hits != [0; LANES] {
             let row =
                 |leaf: usize, lane: usize| cloud.row(shape.leaves[leaf].points[lane] as usize);
@@ -204,6 +234,13 @@ pub fn fill_panel<T: Lane>(
     panel: &mut [Axis<T>],
 ) -> f32 {
     let mut largest = 0f32;
+    if gauge.is_narrow() {
+        for (axis, Line(lanes)) in panel.iter_mut().enumerate() {
+            let places = points.iter().map(|&point| point as usize).zip(lanes);
+            cloud.for_each_along(axis, places, |lane, x| *lane = T::from_f64(x));
+        }
+        return largest;
+    }
     for (lane, &point) in points.iter().enumerate() {
         largest = larger(largest, gauge.place(cloud.row(point as usize), scratch));
         set_lane(panel, lane, scratch.iter().copied());

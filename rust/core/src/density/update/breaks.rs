@@ -58,7 +58,7 @@ struct Front {
 struct Fronts<'a> {
     vertices: Vec<Vertex<'a>>,
     /// By slot, or by the key of a crowd.
-    numbers: FxHashMap<(bool, usize), u32>,
+    numbers: FxHashMap<(bool, u32), u32>,
     /// For each root of `met`.
     fronts: Vec<Front>,
     met: Unions,
@@ -136,16 +136,16 @@ impl Update<'_> {
                 return Ok(fronts.closed());
             }
             self.search(index, &points, true, |this, slot, near| {
-                let (own, row) = (fronts.number(Vertex::Point(slot)), this.store.row(slot));
+                let own = fronts.number(Vertex::Point(slot));
                 near.points.iter().for_each(|&other| this.reach(&mut fronts, own, other, || true));
                 for &crowd in near.crowds {
-                    fronts.meet(own, Vertex::Crowd(crowd), || crowd.touches(row));
+                    fronts.meet(own, Vertex::Crowd(crowd), || true);
                 }
             })?;
             for crowd in crowds {
                 self.control.check()?;
                 let (own, (points, crowds)) =
-                    (fronts.number(Vertex::Crowd(crowd)), index.around(crowd));
+                    (fronts.number(Vertex::Crowd(crowd)), crowd.surroundings());
                 for other in points {
                     self.reach(&mut fronts, own, other, || crowd.touches(self.store.row(other)));
                 }
@@ -166,9 +166,9 @@ impl Update<'_> {
 }
 
 impl Vertex<'_> {
-    fn key(self) -> (bool, usize) {
+    fn key(self) -> (bool, u32) {
         match self {
-            Self::Point(slot) => (false, slot as usize),
+            Self::Point(slot) => (false, slot),
             Self::Crowd(crowd) => (true, crowd.key()),
         }
     }

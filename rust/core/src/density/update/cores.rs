@@ -13,7 +13,7 @@ use crate::base::Result;
 use crate::neighbors::dynamic::{Cover, Crowd, Dynamic, Near};
 
 /// The delegate of each crowd that was met, by its key.
-type Delegates = FxHashMap<usize, u32>;
+type Delegates = FxHashMap<u32, u32>;
 
 /// Counting beyond the threshold puts off the next count.
 const AMPLE: u64 = 8;
@@ -93,7 +93,7 @@ impl Update<'_> {
             if !is_core {
                 return;
             }
-            for crowd in near.crowds.iter().filter(|crowd| crowd.touches(this.store.row(slot))) {
+            for crowd in near.crowds {
                 // A delegate must outlast the others: one that stays, or else the last to leave.
                 let delegate = *delegates.entry(crowd.key()).or_insert_with(|| {
                     let turns: &FxHashMap<_, _> = all_leaving
@@ -142,8 +142,14 @@ impl Update<'_> {
     /// Counts the mass near a point, and makes it a core or no core. Returns that mass.
     fn examine(&mut self, slot: u32, near: Near, delegates: &mut Delegates) -> u64 {
         let (row, threshold) = (self.store.row(slot), self.window.rule.threshold);
-        let masses = near.points.iter().map(|&other| self.window.mass(other));
-        let mut support = masses.fold(0, u64::saturating_add);
+        let mut support = match self.window.is_weighted {
+            true => near
+                .points
+                .iter()
+                .map(|&other| self.window.mass(other))
+                .fold(0, u64::saturating_add),
+            false => self.window.rule.unit.saturating_mul(near.points.len() as u64),
+        };
         for crowd in near.crowds {
             if let Some(wanted @ 1..) = (AMPLE * threshold).checked_sub(support) {
                 support = support.saturating_add(crowd.mass_near(row, wanted));
@@ -176,8 +182,8 @@ impl Update<'_> {
         self.note_loss(slot);
         self.set_status(slot, Status::Border(handle));
         self.unsettled.push(slot);
-        let crowds = near.crowds.iter().filter(|crowd| crowd.touches(self.store.row(slot)));
-        let delegates: Vec<_> = crowds.map(|crowd| self.delegate(*crowd, delegates)).collect();
+        let delegates: Vec<_> =
+            near.crowds.iter().map(|it| self.delegate(*it, delegates)).collect();
         let (own, mut cores) = (self.window.follow(handle), Vec::new());
         for &other in near.points.iter().chain(&delegates) {
             match self.window.status(other) {
@@ -213,8 +219,6 @@ impl Update<'_> {
             let status = self.window.status(delegate);
             if status != last
                 && let Some(member) = self.member_at(delegate)
-                && (self.joined.find(own) == self.joined.find(member)
-                    || crowd.touches(self.store.row(slot)))
             {
                 self.joined.unite(own, member);
                 last = status;

@@ -78,7 +78,7 @@ impl Update<'_> {
                 })
             });
             pieces.push(Some(piece));
-            succession.eldest.resize(count, (i64::MAX, u64::MAX));
+            succession.eldest.resize(count, (u64::MAX, u64::MAX));
             match member {
                 Member::Cluster(handle) => {
                     let key = (self.window.follow(handle).1, piece);

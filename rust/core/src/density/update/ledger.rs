@@ -85,7 +85,7 @@ impl Ledger {
                 account.cores.remove(window.ids[slot as usize], weight);
             }
         }
-        window.statuses[slot as usize] = status;
+        window.statuses[slot as usize] = status.into();
         self.enter(window, slot);
     }
 

@@ -111,7 +111,8 @@ fn enrol(
         window.ids.set(at, incoming.ids.of(row));
         window.times.set_if_changed(at, incoming.time(row));
         window.weights.set_if_changed(at, incoming.weight(row));
-        window.statuses.set(at, Status::Noise);
+        window.statuses.set(at, Status::Noise.into());
+        window.is_weighted |= incoming.weight(row) != 1.0;
         directory.by_id.insert(incoming.ids.of(row), slot);
         directory.by_age.insert(age(incoming.time(row), directory.next_arrival), slot);
         directory.arrivals.set(at, directory.next_arrival);

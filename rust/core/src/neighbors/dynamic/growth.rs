@@ -3,21 +3,19 @@
 //! A subtree that has grown too tall for its size is built again (a scapegoat tree). So a change
 //! costs O(log² n) on average, whatever the order of the points, and recursion is shallow.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
-use super::node::{Kind, Leaf, Node, Pivot};
-use super::walk::Ruler;
+use super::ruler::Ruler;
+use super::tree::{BUCKET, Bucket, Interval, Node, NodeId, Pivot, Totals, Tree};
 use super::{Entry, Store};
 use crate::base::{Control, Result};
-use crate::distance::tile::{LANES, Line, set_lane};
-use crate::distance::{Norm, larger, smaller};
+use crate::distance::tile::LANES;
+use crate::distance::{NARROW, Norm, larger, smaller};
 
 /// Fewer points are quicker to list than to treat as a crowd.
-const LEAST_CROWD: usize = 3 * LANES / 2;
+const LEAST_CROWD: u32 = 12;
 /// A branch of so few points becomes a leaf.
-const LEAST_BRANCH: u32 = 10;
+const LEAST_BRANCH: u32 = BUCKET as u32 * 3 / 4;
 
 /// What makes a crowd: this much mass, all within a reduced distance.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +32,7 @@ pub enum Cover {
 }
 
 #[derive(Clone, Copy)]
-pub struct Item {
+struct Item {
     key: f64,
     mass: u64,
     slot: u32,
@@ -43,203 +41,243 @@ pub struct Item {
 }
 
 impl Item {
-    pub fn new(&(slot, mass): &Entry) -> Self {
+    fn new(&(slot, mass): &Entry) -> Self {
         Self { key: 0.0, mass, slot, was_covered: false, is_covered: false }
     }
 }
 
-pub struct Grower<'a> {
-    pub store: &'a Store,
-    pub crowding: Crowding,
-    pub control: &'a Control<'a>,
+/// A point to add with its mass, or one to remove, and where its coordinates are.
+#[derive(Clone, Copy)]
+struct Edit {
+    slot: u32,
+    point: u32,
+    mass: Option<u64>,
 }
 
-/// A slot to remove, or one to add with its mass.
-type Edit = (u32, Option<u64>);
-/// Changes of cover. Below a node that was a crowd there are none, as that node answers for them.
-type Reports<'a> = Option<&'a mut Vec<(u32, Cover)>>;
+pub struct Grower<'a> {
+    tree: &'a mut Tree,
+    store: &'a Store,
+    crowding: Crowding,
+    control: &'a Control<'a>,
+    /// The coordinates of the edits.
+    points: Vec<f64>,
+    reports: Vec<(u32, Cover)>,
+}
 
-impl Grower<'_> {
-    pub fn update(
-        &self,
-        root: &mut Arc<Node>,
-        removed: &[u32],
-        added: &[Entry],
-    ) -> Result<Vec<(u32, Cover)>> {
-        let removals = removed.iter().map(|&slot| (slot, None));
-        let mut edits: Vec<_> = removals.chain(added.iter().map(|it| (it.0, Some(it.1)))).collect();
-        let mut reports = Vec::new();
-        self.apply(root, &mut edits, Some(&mut reports))?;
-        Ok(reports)
+impl<'a> Grower<'a> {
+    pub fn new(
+        tree: &'a mut Tree,
+        store: &'a Store,
+        crowding: Crowding,
+        control: &'a Control,
+    ) -> Self {
+        Self { tree, store, crowding, control, points: Vec::new(), reports: Vec::new() }
     }
 
-    fn apply(
-        &self,
-        shared: &mut Arc<Node>,
-        edits: &mut [Edit],
-        mut reports: Reports,
-    ) -> Result<()> {
-        if edits.is_empty() {
-            return Ok(());
-        } else if edits.len() > 1024 {
-            self.control.check()?;
-        }
-        let was_crowd = shared.is_crowd;
-        let node = Arc::make_mut(shared);
-        match &mut node.kind {
-            Kind::Leaf(leaf) => {
-                let overflow = self.edit_leaf(leaf, &mut node.size, edits);
-                if !overflow.is_empty() {
-                    return self.rebuild(shared, overflow, reports);
-                }
-            }
-            Kind::Branch(pivot, children) => {
-                let mut left = 0;
-                for at in 0..edits.len() {
-                    let slot = edits[at].0;
-                    edits.swap(at, left);
-                    left += 1 - pivot.side(self.store.row(slot), slot);
-                }
-                let halves: [_; 2] = edits.split_at_mut(left).into();
-                for (child, edits) in children.iter_mut().zip(halves) {
-                    self.apply(child, edits, reports.as_deref_mut().filter(|_| !was_crowd))?;
-                }
-            }
-        }
-        self.measure(node);
-        if let Kind::Branch(_, children) = &node.kind
-            && let Some(empty) = children.iter().position(|child| child.size == 0)
-        {
-            *shared = children[1 - empty].clone();
-        }
-        if let Some(reports) = reports.as_deref_mut().filter(|_| shared.is_crowd != was_crowd) {
-            let cover = if was_crowd { Cover::Lost } else { Cover::Gained };
-            for (leaf, size, _) in shared.leaves().filter(|(.., is_covered)| !is_covered) {
-                reports.extend(leaf.slots[..size].iter().map(|&slot| (slot, cover)));
-            }
-        }
-        let tallest = 3 * (shared.size / 8).max(1).ilog2() / 2 + 2;
-        if u32::from(shared.height) > if shared.size <= LEAST_BRANCH { 0 } else { tallest } {
-            self.rebuild(shared, Vec::new(), reports)?;
-        }
+    pub fn plant(mut self, entries: &[Entry]) -> Result<()> {
+        self.tree.root = self.build(&mut entries.iter().map(Item::new).collect::<Vec<_>>())?;
         Ok(())
     }
 
-    /// Returns the new points that do not fit.
-    fn edit_leaf(&self, leaf: &mut Leaf, size: &mut u32, edits: &[Edit]) -> Vec<Item> {
-        for (slot, _) in edits.iter().filter(|(_, mass)| mass.is_none()) {
-            if let Some(lane) = leaf.slots[..*size as usize].iter().position(|it| it == slot) {
-                *size -= 1;
-                let last = *size as usize;
-                (leaf.slots[lane], leaf.masses[lane]) = (leaf.slots[last], leaf.masses[last]);
-                leaf.panel.iter_mut().for_each(|Line(axis)| axis[lane] = axis[last]);
-            }
+    pub fn update(mut self, removed: &[u32], added: &[Entry]) -> Result<Vec<(u32, Cover)>> {
+        let all = removed
+            .iter()
+            .map(|&slot| (slot, None))
+            .chain(added.iter().map(|it| (it.0, Some(it.1))));
+        let mut edits: Vec<_> =
+            (0..).zip(all).map(|(point, (slot, mass))| Edit { slot, point, mass }).collect();
+        for row in edits.iter().map(|edit| self.store.row(edit.slot)) {
+            self.points.extend((0..row.width()).map(|axis| row.at(axis)));
         }
-        let mut added = edits.iter().filter_map(|&(slot, mass)| Some(Item::new(&(slot, mass?))));
-        for item in added.by_ref().take(LANES - *size as usize) {
-            self.put(leaf, *size as usize, &item);
-            *size += 1;
+        self.tree.root = self.apply(self.tree.root, &mut edits, true)?;
+        Ok(self.reports)
+    }
+
+    /// Returns the node that takes this one's place. Below a node that was a crowd, nothing
+    /// `reports` changes of cover, as that node answers for them.
+    fn apply(&mut self, mut id: NodeId, edits: &mut [Edit], reports: bool) -> Result<NodeId> {
+        if edits.is_empty() {
+            return Ok(id);
+        } else if edits.len() > 1024 {
+            self.control.check()?;
+        }
+        let (node, width) = (*self.tree.node(id), self.tree.width);
+        if let Some(children) = node.children {
+            let mut count = 0;
+            for at in 0..edits.len() {
+                let Edit { slot, point, .. } = edits[at];
+                edits.swap(at, count);
+                count += 1 - node.pivot.side(&self.points[point as usize * width..], slot);
+            }
+            let ((left, right), reports) = (edits.split_at_mut(count), reports && !node.is_crowd);
+            let children =
+                [self.apply(children[0], left, reports)?, self.apply(children[1], right, reports)?];
+            if let Some(empty) =
+                children.iter().position(|&child| self.tree.totals(child).size == 0)
+            {
+                [id, children[empty]].into_iter().for_each(|id| self.tree.discard(id));
+                id = children[1 - empty];
+            } else {
+                self.measure(id, Node { children: Some(children), ..node });
+            }
+        } else {
+            let overflow = self.edit_leaf(id, edits);
+            if !overflow.is_empty() {
+                return self.rebuild(id, overflow, reports);
+            }
+            self.measure(id, node);
+        }
+        if reports && self.tree.node(id).is_crowd != node.is_crowd {
+            let cover = if node.is_crowd { Cover::Lost } else { Cover::Gained };
+            let exposed = self.tree.points(id).filter(|(.., is_covered)| !is_covered);
+            self.reports.extend(exposed.map(|(slot, ..)| (slot, cover)));
+        }
+        let Totals { size, height, .. } = self.tree.totals(id);
+        let tallest =
+            if size <= LEAST_BRANCH { 0 } else { 3 * (size / LANES as u32).ilog2() / 2 + 2 };
+        if u32::from(height) > tallest { self.rebuild(id, Vec::new(), reports) } else { Ok(id) }
+    }
+
+    /// Returns the new points that do not fit.
+    fn edit_leaf(&mut self, leaf: NodeId, edits: &[Edit]) -> Vec<Item> {
+        let mut size = self.tree.totals(leaf).size as usize;
+        let mut bucket = self.tree.bucket_mut(leaf).edit();
+        for edit in edits.iter().filter(|edit| edit.mass.is_none()) {
+            size -= usize::from(bucket.remove(edit.slot, size));
+        }
+        let mut added = edits.iter().filter_map(|edit| Some(Item::new(&(edit.slot, edit.mass?))));
+        for (place, Item { slot, mass, .. }) in (size..BUCKET).zip(added.by_ref()) {
+            bucket.put(place, self.store.row(slot), slot, mass);
         }
         added.collect()
     }
 
-    fn put(&self, leaf: &mut Leaf, lane: usize, item: &Item) {
-        let row = self.store.row(item.slot);
-        set_lane(&mut leaf.panel, lane, (0..row.width()).map(|axis| row.at(axis)));
-        (leaf.slots[lane], leaf.masses[lane]) = (item.slot, item.mass);
-    }
-
-    /// Brings all that a node knows of its points up to date with its leaf or its children.
-    fn measure(&self, node: &mut Node) {
-        match &node.kind {
-            Kind::Leaf(leaf) => {
-                let size = node.size as usize;
-                for (bounds, Line(axis)) in node.bounds.iter_mut().zip(&leaf.panel) {
-                    *bounds = axis[..size].iter().fold(NOWHERE, |all, &x| joined(all, [x, x]));
+    /// Stores a node, with all that it knows of its bucket or its children.
+    fn measure(&mut self, id: NodeId, node: Node) {
+        let (tree, mut bounds) = (&mut *self.tree, [NOWHERE; NARROW]);
+        let (bounds, mut totals) = (&mut bounds[..tree.width], Totals::default());
+        if let Some([left, right]) = node.children {
+            let pairs = tree.bounds(left).iter().zip(tree.bounds(right));
+            bounds
+                .iter_mut()
+                .zip(pairs)
+                .for_each(|(all, (left, right))| *all = joined(*left, *right));
+            let (left, right) = (tree.totals(left), tree.totals(right));
+            (totals.size, totals.height) =
+                (left.size + right.size, 1 + left.height.max(right.height));
+            totals.mass = left.mass.saturating_add(right.mass);
+        } else {
+            for panel in tree.bucket(id).panels() {
+                let size = panel.slots.iter().filter(|slot| **slot >= 0.0).count();
+                for (all, axis) in bounds.iter_mut().zip(panel.axes) {
+                    *all = axis[..size].iter().fold(*all, |all, &x| joined(all, [x, x]));
                 }
-                node.mass = leaf.masses[..size].iter().sum();
-            }
-            Kind::Branch(_, [left, right]) => {
-                for (axis, bounds) in node.bounds.iter_mut().enumerate() {
-                    *bounds = joined(left.bounds[axis], right.bounds[axis]);
-                }
-                node.size = left.size + right.size;
-                node.mass = left.mass.saturating_add(right.mass);
-                node.height = 1 + left.height.max(right.height);
+                totals.size += size as u32;
+                totals.mass += panel.masses[..size].iter().sum::<f64>() as u64;
             }
         }
         let Crowding { norm, limit, mass } = self.crowding;
-        node.is_crowd = (node.size as usize >= LEAST_CROWD && node.mass >= mass)
-            && Ruler::new(norm, limit).spans(node.bounds.iter().map(|[low, high]| high - low));
+        let is_crowd = (totals.size >= LEAST_CROWD && totals.mass >= mass)
+            && Ruler::new(norm, limit).spans(bounds.iter().map(|[low, high]| high - low));
+        tree.set_bounds(id, bounds);
+        tree.totals.set_if_changed(id as usize, totals);
+        tree.nodes.set_if_changed(id as usize, Node { is_crowd, ..node });
     }
 
-    fn rebuild(&self, node: &mut Arc<Node>, mut items: Vec<Item>, reports: Reports) -> Result<()> {
-        for (leaf, size, is_covered) in node.leaves() {
-            let entries = leaf.slots.into_iter().zip(leaf.masses).take(size);
-            let was_covered = is_covered || node.is_crowd;
-            items.extend(entries.map(|entry| Item { was_covered, ..Item::new(&entry) }));
-        }
-        *node = self.build(&mut items, reports.is_some())?;
-        if let Some(reports) = reports {
-            let changed = items.iter().filter(|item| item.is_covered != item.was_covered);
-            let cover = |item: &Item| if item.is_covered { Cover::Gained } else { Cover::Lost };
-            reports.extend(changed.map(|item| (item.slot, cover(item))));
-        }
-        Ok(())
-    }
-
-    /// A balanced tree. If it `notes_cover`, the items say afterwards whether they are in a crowd.
-    pub fn build(&self, items: &mut [Item], notes_cover: bool) -> Result<Arc<Node>> {
-        let (width, count) = (self.store.kind().width(), items.len());
-        let kind = if count <= LANES {
-            let panel = vec![Line([0.0; LANES]); width];
-            let mut leaf = Box::new(Leaf { panel, slots: [0; LANES], masses: [0; LANES] });
-            items.iter().enumerate().for_each(|(lane, item)| self.put(&mut leaf, lane, item));
-            Kind::Leaf(leaf)
-        } else {
-            let pivot = self.split(items);
-            let [left, right]: [_; 2] = items.split_at_mut(count / 2).into();
-            let children = if count < 4096 {
-                [self.build(left, notes_cover)?, self.build(right, notes_cover)?]
-            } else {
-                let build = |half| self.build(half, notes_cover);
-                let halves = self.control.map(200 * count, [left, right].into_iter(), build)?;
-                halves.try_into().expect("two tasks have two results")
-            };
-            Kind::Branch(pivot, children)
+    fn rebuild(&mut self, top: NodeId, mut items: Vec<Item>, reports: bool) -> Result<NodeId> {
+        let is_crowd = self.tree.node(top).is_crowd;
+        let item = |(slot, mass, is_covered)| Item {
+            was_covered: is_covered || is_crowd,
+            ..Item::new(&(slot, mass))
         };
-        let bounds = SmallVec::from_elem(NOWHERE, width);
-        let mut node =
-            Node { bounds, size: count as u32, mass: 0, height: 0, is_crowd: false, kind };
-        self.measure(&mut node);
-        if notes_cover && node.is_crowd {
-            items.iter_mut().for_each(|item| item.is_covered = true);
+        items.extend(self.tree.points(top).map(item));
+        for (id, _) in self.tree.subtree(top).collect::<Vec<_>>() {
+            self.tree.discard(id);
         }
-        Ok(Arc::new(node))
+        let top = self.build(&mut items)?;
+        let changed = items.iter().filter(|item| reports && item.is_covered != item.was_covered);
+        let cover = |item: &Item| if item.is_covered { Cover::Gained } else { Cover::Lost };
+        self.reports.extend(changed.map(|item| (item.slot, cover(item))));
+        Ok(top)
     }
 
-    /// Puts the median along the widest axis of a sample in the middle.
-    fn split(&self, items: &mut [Item]) -> Pivot {
-        let mut bounds: SmallVec<[_; 12]> = SmallVec::from_elem(NOWHERE, self.store.kind().width());
-        for item in items.iter().step_by(items.len() / 12) {
-            let row = self.store.row(item.slot);
-            for (axis, bounds) in bounds.iter_mut().enumerate() {
-                *bounds = joined(*bounds, [row.at(axis); 2]);
+    /// A balanced subtree. The items say afterwards whether they are in a crowd.
+    fn build(&mut self, items: &mut [Item]) -> Result<NodeId> {
+        let mut pivots = Vec::new();
+        arrange(self.store, items, &mut pivots, self.control)?;
+        self.assemble(items, &mut pivots.into_iter())
+    }
+
+    fn assemble(
+        &mut self,
+        items: &mut [Item],
+        pivots: &mut impl Iterator<Item = Pivot>,
+    ) -> Result<NodeId> {
+        let (mut node, mut bucket) = (Node::default(), None);
+        if items.len() > 1024 {
+            self.control.check()?;
+        }
+        if items.len() > BUCKET {
+            node.pivot = pivots.next().expect("each split has left a pivot");
+            let (left, right) = items.split_at_mut(items.len() / 2);
+            node.children = Some([self.assemble(left, pivots)?, self.assemble(right, pivots)?]);
+        } else {
+            let mut bucket = bucket.insert(Bucket::new(self.tree.width)).edit();
+            for (place, item) in items.iter().enumerate() {
+                bucket.put(place, self.store.row(item.slot), item.slot, item.mass);
             }
         }
-        let extents = bounds.iter().map(|[low, high]| high - low).enumerate();
-        let (axis, _) = extents.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-        // Adding 0 makes the two zeros one, as they are to a pivot.
-        items.iter_mut().for_each(|item| item.key = self.store.row(item.slot).at(axis) + 0.0);
-        let order = |a: &Item, b: &Item| a.key.total_cmp(&b.key).then(a.slot.cmp(&b.slot));
-        let (_, median, _) = items.select_nth_unstable_by(items.len() / 2, order);
-        Pivot { axis, key: (median.key, median.slot) }
+        let id = self.tree.add(node, bucket);
+        self.measure(id, node);
+        if self.tree.node(id).is_crowd {
+            items.iter_mut().for_each(|item| item.is_covered = true);
+        }
+        Ok(id)
     }
 }
 
-const NOWHERE: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
+/// Splits at the median along the widest axis of a sample, over and over. Parents' pivots go first.
+fn arrange(
+    store: &Store,
+    items: &mut [Item],
+    pivots: &mut Vec<Pivot>,
+    control: &Control,
+) -> Result<()> {
+    let count = items.len();
+    if count <= BUCKET {
+        return Ok(());
+    }
+    let mut bounds: SmallVec<[_; NARROW]> = SmallVec::from_elem(NOWHERE, store.kind().width());
+    for row in items.iter().step_by(count / 12).map(|item| store.row(item.slot)) {
+        bounds
+            .iter_mut()
+            .enumerate()
+            .for_each(|(axis, all)| *all = joined(*all, [row.at(axis); 2]));
+    }
+    let extents = bounds.iter().map(|[low, high]| high - low).enumerate();
+    let (axis, _) = extents.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+    // Adding 0 makes the two zeros one, as they are to a pivot.
+    items.iter_mut().for_each(|item| item.key = store.row(item.slot).at(axis) + 0.0);
+    let order =
+        |item: &Item| u128::from(crate::base::sortable(item.key)) << 64 | u128::from(item.slot);
+    let (_, median, _) = items.select_nth_unstable_by_key(count / 2, order);
+    pivots.push(Pivot { coordinate: median.key, slot: median.slot, axis: axis as u8 });
+
+    let halves: [_; 2] = items.split_at_mut(count / 2).into();
+    if count < 4096 {
+        return halves.into_iter().try_for_each(|half| arrange(store, half, pivots, control));
+    }
+    let below = control.map(200 * count, halves.into_iter(), |half| {
+        let mut pivots = Vec::new();
+        arrange(store, half, &mut pivots, control).map(|()| pivots)
+    })?;
+    pivots.extend(below.into_iter().flatten());
+    Ok(())
+}
+
+const NOWHERE: Interval = [f64::INFINITY, f64::NEG_INFINITY];
 
 #[inline(always)]
-fn joined(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
+fn joined(a: Interval, b: Interval) -> Interval {
     [smaller(a[0], b[0]), larger(a[1], b[1])]
 }

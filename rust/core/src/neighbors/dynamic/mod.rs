@@ -6,23 +6,26 @@
 //! The tree knows *crowds*: nodes of enough mass whose points are all within the distance of each
 //! other. A search can report a crowd without listing it, so its cost does not grow with density.
 
+mod crowd;
+mod finds;
 mod growth;
 mod memo;
-mod node;
+mod ruler;
 mod shelf;
 mod store;
+mod tree;
 mod walk;
 
-use std::sync::Arc;
-
-use growth::Item;
+pub use crowd::Crowd;
+pub use finds::Near;
+use growth::Grower;
 pub use growth::{Cover, Crowding};
 pub use memo::Memo;
-use node::Node;
+use ruler::{Point, Ruler};
 use shelf::Shelf;
 pub use store::Store;
-use walk::Ruler;
-pub use walk::{Crowd, Near};
+use tree::Tree;
+use walk::Walker;
 
 use crate::base::{Control, Result};
 use crate::distance::{NARROW, Row};
@@ -35,7 +38,7 @@ pub struct Dynamic {
 
 #[derive(Clone, Debug)]
 enum Form {
-    Tree(Arc<Node>),
+    Tree(Walker),
     Shelf(Shelf),
 }
 
@@ -50,8 +53,9 @@ impl Dynamic {
         control: &Control,
     ) -> Result<Self> {
         let form = if store.kind().width() <= NARROW {
-            let mut items: Vec<_> = entries.iter().map(Item::new).collect();
-            Form::Tree(growth::Grower { store, crowding, control }.build(&mut items, false)?)
+            let mut tree = Tree::new(store.kind().width());
+            Grower::new(&mut tree, store, crowding, control).plant(entries)?;
+            Form::Tree(Walker { tree, ruler: Ruler::new(crowding.norm, crowding.limit) })
         } else {
             Form::Shelf(Shelf::new(store, entries.iter().map(|entry| entry.0), control)?)
         };
@@ -82,8 +86,9 @@ impl Dynamic {
         control: &Control,
     ) -> Result<Vec<(u32, Cover)>> {
         match &mut self.form {
-            Form::Tree(root) => growth::Grower { store, crowding: self.crowding, control }
-                .update(root, removed, added),
+            Form::Tree(walker) => {
+                Grower::new(&mut walker.tree, store, self.crowding, control).update(removed, added)
+            }
             Form::Shelf(shelf) => shelf.update(store, removed, added, control).map(|()| Vec::new()),
         }
     }
@@ -102,7 +107,7 @@ impl Dynamic {
         let size = if self.scans() { 256 } else { 1024 };
         for (batch, queries) in queries.chunks(size).enumerate() {
             let parts = match &self.form {
-                Form::Tree(root) => self.ruler().search(root, queries, stops_at_crowds, control)?,
+                Form::Tree(walker) => walker.search(queries, stops_at_crowds, control)?,
                 Form::Shelf(shelf) => {
                     vec![shelf.search(store, queries, self.crowding.limit, control)?]
                 }
@@ -123,28 +128,16 @@ impl Dynamic {
         control: &Control,
     ) -> Result<Vec<f64>> {
         match &self.form {
-            Form::Tree(root) => self.ruler().nearest(root, queries, accepts, control),
+            Form::Tree(walker) => walker.nearest(queries, accepts, control),
             Form::Shelf(shelf) => shelf.nearest(store, queries, accepts, control),
         }
     }
 
     /// The crowd that a point of the index is in.
     pub fn crowd_of(&self, store: &Store, slot: u32) -> Option<Crowd<'_>> {
-        let Form::Tree(root) = &self.form else {
+        let Form::Tree(walker) = &self.form else {
             return None;
         };
-        root.crowd_of(store.row(slot), slot).map(|node| Crowd::new(node, self.ruler()))
-    }
-
-    /// The points and the other crowds that may be near some point of a crowd.
-    pub fn around<'a>(&'a self, crowd: Crowd<'a>) -> (Vec<u32>, Vec<Crowd<'a>>) {
-        match &self.form {
-            Form::Tree(root) => crowd.surroundings(root),
-            Form::Shelf(_) => Default::default(),
-        }
-    }
-
-    fn ruler(&self) -> Ruler {
-        Ruler::new(self.crowding.norm, self.crowding.limit)
+        walker.tree.crowd_of(&Point::of(store.row(slot)), slot).map(|id| Crowd::new(walker, id))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::walk::Finds;
+use super::finds::Finds;
 use super::{Entry, Store};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
@@ -108,7 +108,7 @@ impl Shelf {
             (self.scan(queries, limit, &|_| Mask::MAX, keep, control)?, Finds::default());
         for query in 0..queries.len() {
             parts.iter().for_each(|part| finds.points.extend(&part[query]));
-            finds.ends.push((finds.points.len(), 0));
+            finds.end_query();
         }
         Ok(finds)
     }
