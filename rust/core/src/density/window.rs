@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rule::{PointType, Rule};
 use crate::base::{Control, Pages, Result, Sorted, sortable};
-use crate::neighbors::dynamic::{Dynamic, Store};
+use crate::neighbors::dynamic::{Dynamic, Store, Weighed};
 use crate::stream::{Label, NOISE, Tracker};
 
 pub type Handle = u32;
@@ -211,13 +211,10 @@ impl Window {
         if let Some(index) = self.index.get() {
             return Ok(index);
         }
-        let slots =
-            self.slots().into_iter().filter(|&slot| !self.rule.isolates(self.store.row(slot)));
-        let entries: Vec<_> = slots.map(|slot| (slot, self.mass(slot))).collect();
-        Ok(publish(
-            &self.index,
-            Dynamic::new(&self.store, &entries, self.rule.crowding(), control)?,
-        ))
+        let mut slots = self.slots();
+        slots.retain(|&slot| !self.rule.isolates(self.store.row(slot)));
+        let points = Weighed { store: &self.store, mass_of: &|slot| self.mass(slot) };
+        Ok(publish(&self.index, Dynamic::new(points, &slots, self.rule.crowding(), control)?))
     }
 }
 

@@ -60,7 +60,7 @@ impl Collector for Few {
                 (f64x8::splat(simd, reduced(lane)), f64x8::splat(simd, points[lane].into()));
             // Each place keeps the later of the newcomer and its predecessor, if that precedes its own.
             let mut carried = (distance, point);
-            for half in 0..2 {
+            for half in (0..2).filter(|half| 8 * half < self.count) {
                 let own = (distances[half], kept[half]);
                 let stays =
                     own.0.simd_lt(distance) | own.0.simd_eq(distance) & own.1.simd_lt(point);

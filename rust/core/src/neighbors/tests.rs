@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::dynamic::{Crowding, Dynamic, Store};
+use super::dynamic::{Crowding, Dynamic, Store, Weighed};
 use super::*;
 use crate::base::{Control, Random};
 use crate::distance::lanes::lanes;
@@ -95,14 +95,14 @@ proptest! {
         sample.with_cloud(|cloud| {
             let (control, norm, store) = (&Control::new(2), cloud.metric().norm(), Store::new(cloud));
             let limit = cloud.metric().limit(sample.radius(cloud, rank));
-            let mut index = Dynamic::new(&store, &[], Crowding { norm, limit, mass: 3 }, control).unwrap();
+            let points = Weighed { store: &store, mass_of: &|_| 1 };
+            let mut index = Dynamic::new(points, &[], Crowding { norm, limit, mass: 3 }, control).unwrap();
             let (mut is_live, mut random) = (vec![false; cloud.len()], Random::new(sample.seed));
             for percent in [90, 10, 3, 60, 100] {
                 let flipped = (0..cloud.len() as u32).filter(|_| random.below(100) < percent);
                 let (removed, added): (Vec<_>, Vec<_>) = flipped.partition(|&slot| is_live[slot as usize]);
                 removed.iter().chain(&added).for_each(|&slot| is_live[slot as usize] ^= true);
-                let added: Vec<_> = added.into_iter().map(|slot| (slot, 1)).collect();
-                index.update(&store, &removed, &added, control).unwrap();
+                index.update(points, &removed, &added, control).unwrap();
 
                 let queries: Vec<_> = (0..cloud.len()).step_by(9).map(|row| cloud.row(row)).collect();
                 let live = || (0..cloud.len() as u32).filter(|&slot| is_live[slot as usize]);
@@ -112,7 +112,7 @@ proptest! {
                     let mut found = near.points.to_vec();
                     for crowd in near.crowds {
                         let members: Vec<_> = crowd.members().filter(|&slot| to(slot) <= limit).collect();
-                        assert_eq!(crowd.mass_near(queries[at], u64::MAX), members.len() as u64);
+                        assert_eq!(crowd.mass_near(queries[at], u64::MAX, |_| 1), members.len() as u64);
                         assert!(!members.is_empty());
                         found.extend(members);
                     }

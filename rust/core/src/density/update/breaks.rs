@@ -13,9 +13,8 @@ use rustc_hash::FxHashMap;
 use super::super::window::Status;
 use super::Update;
 use crate::base::Result;
-use crate::distance::Row;
 use crate::graph::Unions;
-use crate::neighbors::dynamic::{Crowd, Dynamic};
+use crate::neighbors::dynamic::{Crowd, Dynamic, Huddle};
 
 #[derive(Default)]
 pub struct Breaks {
@@ -67,8 +66,10 @@ struct Fronts<'a> {
 
 impl Update<'_> {
     /// Looks at the `cores` that were near a core that is lost.
-    pub fn mend(&mut self, lost: u32, cores: &[u32]) {
-        let ends = self.one_of_each_group(cores);
+    pub fn mend(&mut self, lost: u32, cores: &Huddle) {
+        // Comparing on would soon cost more than a search does.
+        let search = Dynamic::cycles_per_search(self.store.kind().width(), self.window.len);
+        let ends = cores.one_of_each_group(256 + search / (4 * self.store.kind().width()));
         // A lost end hands its ties on.
         if ends.len() > 1 || self.breaks.numbers.contains_key(&lost) {
             let lost = self.breaks.number(lost);
@@ -77,37 +78,6 @@ impl Update<'_> {
                 self.breaks.ties.unite(lost, end);
             }
         }
-    }
-
-    /// Groups are connected, but may be more than they need be, when looking on would cost more
-    /// than a search of the index.
-    fn one_of_each_group(&self, cores: &[u32]) -> smallvec::SmallVec<[u32; 4]> {
-        let (rule, mut ends) = (&self.window.rule, smallvec::SmallVec::new());
-        let patience = 256
-            + if self.store.kind().width() > crate::distance::NARROW {
-                self.window.len / 32
-            } else {
-                0
-            };
-        let mut points: Vec<(u32, Row)> =
-            cores.iter().map(|&slot| (slot, self.store.row(slot))).collect();
-        // Those before `reached` are in groups, and those before `done` have been compared.
-        let (mut done, mut reached, mut fruitless) = (0, 0, 0);
-        while reached < points.len() {
-            if done == reached || fruitless > patience {
-                ends.push(points[reached].0);
-                (done, reached, fruitless) = (reached, reached + 1, 0);
-            }
-            let (from, before) = (points[done].1, reached);
-            for at in before..points.len() {
-                let is_near = rule.metric.norm().between(from, points[at].1) <= rule.limit;
-                points.swap(at, reached);
-                reached += usize::from(is_near);
-            }
-            fruitless = if reached > before { 0 } else { fruitless + points.len() - before };
-            done += 1;
-        }
-        ends
     }
 
     pub fn find_parts(&mut self, index: &Dynamic) -> Result<Vec<Part>> {

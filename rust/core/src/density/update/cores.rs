@@ -10,7 +10,7 @@ use super::super::window::{Handle, Status};
 use super::ledger::{MOST_SUPPORT, QUEUED, UNKNOWN};
 use super::{Member, Update};
 use crate::base::Result;
-use crate::neighbors::dynamic::{Cover, Crowd, Dynamic, Near};
+use crate::neighbors::dynamic::{Cover, Crowd, Dynamic, Huddle, Near, Weighed};
 
 /// The delegate of each crowd that was met, by its key.
 type Delegates = FxHashMap<u32, u32>;
@@ -27,12 +27,10 @@ impl Update<'_> {
     ) -> Result<()> {
         self.dismiss(index, leaving)?;
         let is_indexed = |slot: &u32| !self.window.rule.isolates(self.store.row(*slot));
-        let removed: Vec<_> = leaving.iter().copied().filter(is_indexed).collect();
-        let added =
-            arrived.iter().copied().filter(is_indexed).map(|slot| (slot, self.window.mass(slot)));
-        for (slot, cover) in
-            index.update(self.store, &removed, &added.collect::<Vec<_>>(), self.control)?
-        {
+        let [removed, added] =
+            [leaving, arrived].map(|all| Vec::from_iter(all.iter().copied().filter(is_indexed)));
+        let points = Weighed { store: self.store, mass_of: &|slot| self.window.mass(slot) };
+        for (slot, cover) in index.update(points, &removed, &added, self.control)? {
             let is_core = matches!(self.window.status(slot), Status::Core(_));
             if cover == Cover::Lost || !is_core {
                 self.queue(slot, is_core);
@@ -64,7 +62,8 @@ impl Update<'_> {
 
     /// Takes the mass of leaving points from their neighbours, one point after another.
     fn dismiss(&mut self, index: &Dynamic, leaving: &[u32]) -> Result<()> {
-        let (mut delegates, mut cores) = (Delegates::default(), Vec::new());
+        let (mut delegates, mut borders) = (Delegates::default(), Vec::new());
+        let mut cores = Huddle::new(self.store, self.window.rule.limit);
         let mut all_leaving = None;
         self.search(index, leaving, true, |this, slot, near| {
             let (status, mass) = (this.window.status(slot), this.window.mass(slot));
@@ -84,9 +83,11 @@ impl Update<'_> {
                         if !is_counted || *support < this.window.rule.threshold {
                             this.queue(other, true);
                         }
-                        cores.push(other);
+                        if is_core {
+                            cores.push(other);
+                        }
                     }
-                    Status::Border(_) if is_core => this.unsettled.push(other),
+                    Status::Border(_) if is_core => borders.push(other),
                     _ => {}
                 }
             }
@@ -101,12 +102,29 @@ impl Update<'_> {
                     let staying = crowd.members().find(|member| !turns.contains_key(member));
                     staying.or_else(|| crowd.members().max_by_key(|it| turns[it])).unwrap_or(slot)
                 });
-                cores.extend(
-                    matches!(this.window.status(delegate), Status::Core(_)).then_some(delegate),
-                );
+                if matches!(this.window.status(delegate), Status::Core(_)) {
+                    cores.push(delegate);
+                }
             }
             this.mend(slot, &cores);
+            this.strand(status, borders.drain(..), &cores);
         })
+    }
+
+    /// Unsettles the `borders` near a lost core that were in its cluster, unless they are also near
+    /// one of its `cores`.
+    fn strand(&mut self, lost: Status, borders: impl Iterator<Item = u32>, cores: &Huddle) {
+        let cluster = |status: Status| status.handle().map(|handle| self.window.follow(handle).0);
+        let own = borders.filter(|&border| cluster(self.window.status(border)) == cluster(lost));
+        self.unsettled.extend(own.filter(|&border| !cores.is_any_near(self.store.row(border))));
+    }
+
+    /// Offers a point that is no core all that is near it.
+    fn offer(&mut self, slot: u32, near: Near) {
+        match near.crowds {
+            [] => self.offers.extend(near.points.iter().map(|&other| (slot, other))),
+            _ => self.unsettled.push(slot),
+        }
     }
 
     fn queue(&mut self, slot: u32, is_core: bool) {
@@ -152,7 +170,8 @@ impl Update<'_> {
         };
         for crowd in near.crowds {
             if let Some(wanted @ 1..) = (AMPLE * threshold).checked_sub(support) {
-                support = support.saturating_add(crowd.mass_near(row, wanted));
+                support =
+                    support.saturating_add(crowd.mass_near(row, wanted, |it| self.window.mass(it)));
             }
         }
         match (self.window.status(slot), support >= threshold) {
@@ -162,11 +181,10 @@ impl Update<'_> {
                 self.promote(slot);
                 let noise =
                     near.points.iter().filter(|&&it| self.window.status(it) == Status::Noise);
-                self.unsettled.extend(noise);
+                self.offers.extend(noise.map(|&noise| (noise, slot)));
                 self.join(slot, near, delegates);
             }
-            (_, false) if support > self.window.mass(slot) => self.unsettled.push(slot),
-            (_, false) => {}
+            (_, false) => self.offer(slot, near),
         }
         support.min(MOST_SUPPORT)
     }
@@ -181,18 +199,20 @@ impl Update<'_> {
     fn demote(&mut self, slot: u32, handle: Handle, near: Near, delegates: &mut Delegates) {
         self.note_loss(slot);
         self.set_status(slot, Status::Border(handle));
-        self.unsettled.push(slot);
+        self.offer(slot, near);
         let delegates: Vec<_> =
             near.crowds.iter().map(|it| self.delegate(*it, delegates)).collect();
-        let (own, mut cores) = (self.window.follow(handle), Vec::new());
+        let (own, mut borders) = (self.window.follow(handle), Vec::new());
+        let mut cores = Huddle::new(self.store, self.window.rule.limit);
         for &other in near.points.iter().chain(&delegates) {
             match self.window.status(other) {
                 Status::Core(handle) if self.window.follow(handle) == own => cores.push(other),
-                Status::Border(_) => self.unsettled.push(other),
+                Status::Border(_) if other != slot => borders.push(other),
                 _ => {}
             }
         }
         self.mend(slot, &cores);
+        self.strand(Status::Core(handle), borders.into_iter(), &cores);
     }
 
     /// Connects a core with the cores near it, except those that are still in doubt.

@@ -115,27 +115,35 @@ impl Update<'_> {
         pieces: &[Option<usize>],
         labels: &[Label],
     ) -> Result<Vec<(u32, Option<u32>)>> {
-        let mut borders = std::mem::take(&mut self.unsettled);
-        borders
-            .retain(|&slot| matches!(self.window.status(slot), Status::Noise | Status::Border(_)));
+        let (mut borders, mut offers) =
+            (std::mem::take(&mut self.unsettled), std::mem::take(&mut self.offers));
+        let is_no_core =
+            |slot| matches!(self.window.status(slot), Status::Noise | Status::Border(_));
+        borders.retain(|&slot| is_no_core(slot));
         borders.sort_unstable();
         borders.dedup();
-        let mut choices = Vec::with_capacity(borders.len());
-        self.search(index, &borders, false, |this, border, near| {
-            let border_was = this.window.label(border);
-            let preference = |&core: &u32| {
-                let was = match this.window.status(core) {
-                    Status::Core(handle) => this.window.follow(handle).1,
+        // A point is offered itself, so that one without cores is settled too.
+        offers.retain(|&(border, other)| {
+            is_no_core(border) && (other == border || !is_no_core(other))
+        });
+        self.search(index, &borders, false, |_, border, near| {
+            offers.extend(near.points.iter().map(|&other| (border, other)));
+        })?;
+        offers.sort_by_key(|offer| offer.0);
+        let choose = |offers: &[(u32, u32)]| {
+            let (border, border_was) = (offers[0].0, self.window.label(offers[0].0));
+            let preference = |&(_, core): &(u32, u32)| {
+                let was = match self.window.status(core) {
+                    Status::Core(handle) => self.window.follow(handle).1,
                     Status::Rising(_) => NOISE,
                     _ => return None,
                 };
-                let label = this.piece_at(core, pieces).map_or(was, |piece| labels[piece]);
+                let label = self.piece_at(core, pieces).map_or(was, |piece| labels[piece]);
                 Some((reluctance(border_was, was, label), label, core))
             };
-            choices
-                .push((border, near.points.iter().filter_map(preference).min().map(|best| best.2)));
-        })?;
-        Ok(choices)
+            (border, offers.iter().filter_map(preference).min().map(|best| best.2))
+        };
+        Ok(offers.chunk_by(|a, b| a.0 == b.0).map(choose).collect())
     }
 
     /// Makes each piece one cluster, under the handle of its largest member. Returns those handles.

@@ -35,8 +35,10 @@ struct Update<'a> {
     /// Cores that may have too little mass left, and other points that may have enough.
     doubtful: Vec<u32>,
     hopeful: Vec<u32>,
-    /// Points that are no cores, and whose cluster may have changed.
+    /// Points that are no cores, and whose cluster may have changed: those to search around, and
+    /// others, each paired with every neighbour that may be a core.
     unsettled: Vec<u32>,
+    offers: Vec<(u32, u32)>,
     /// The touched clusters and the rising cores, and which of them were seen to be connected.
     members: Vec<Member>,
     of_cluster: FxHashMap<Handle, u32>,
@@ -73,6 +75,7 @@ pub fn update(
         doubtful: Vec::new(),
         hopeful: Vec::new(),
         unsettled: Vec::new(),
+        offers: Vec::new(),
         members: Vec::new(),
         of_cluster: FxHashMap::default(),
         joined: Unions::default(),

@@ -43,16 +43,22 @@ impl<'tree> Crowd<'tree> {
 
     /// Whether any member is within the distance of a row.
     pub fn touches(self, row: Row) -> bool {
-        self.mass_near(row, 1) > 0
+        self.mass_near(row, 1, |_| 1) > 0
     }
 
     /// The mass within the distance of a row, or at least `enough` of it.
-    pub fn mass_near(self, row: Row, enough: u64) -> u64 {
-        with_simd!(simd => self.weigh(simd, &Point::of(row), enough))
+    pub fn mass_near(self, row: Row, enough: u64, mass_of: impl Fn(u32) -> u64) -> u64 {
+        with_simd!(simd => self.weigh(simd, &Point::of(row), enough, &mass_of))
     }
 
     #[inline(always)]
-    pub(super) fn weigh<S: Simd>(self, simd: S, point: &[f64], enough: u64) -> u64 {
+    pub(super) fn weigh<S: Simd>(
+        self,
+        simd: S,
+        point: &[f64],
+        enough: u64,
+        mass_of: impl Fn(u32) -> u64,
+    ) -> u64 {
         let Walker { tree, ruler } = self.walker;
         let (mut mass, mut next, mut waiting) = (0u64, Some(self.id), Stack::new());
         while let Some(id) = next.take().or_else(|| waiting.pop()).filter(|_| mass < enough) {
@@ -69,7 +75,7 @@ impl<'tree> Crowd<'tree> {
             } else {
                 for panel in tree.bucket(id).panels() {
                     let hits = lanes(ruler.hits(simd, panel, point));
-                    mass += hits.map(|lane| panel.masses[lane]).sum::<f64>() as u64;
+                    mass += hits.map(|lane| mass_of(panel.slot(lane))).sum::<u64>();
                 }
             }
         }

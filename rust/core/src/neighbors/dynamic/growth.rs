@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::ruler::Ruler;
 use super::tree::{BUCKET, Bucket, Interval, Node, NodeId, Pivot, Totals, Tree};
-use super::{Entry, Store};
+use super::{Store, Weighed};
 use crate::base::{Control, Result};
 use crate::distance::tile::LANES;
 use crate::distance::{NARROW, Norm, larger, smaller};
@@ -34,29 +34,29 @@ pub enum Cover {
 #[derive(Clone, Copy)]
 struct Item {
     key: f64,
-    mass: u64,
     slot: u32,
     was_covered: bool,
     is_covered: bool,
 }
 
 impl Item {
-    fn new(&(slot, mass): &Entry) -> Self {
-        Self { key: 0.0, mass, slot, was_covered: false, is_covered: false }
+    fn new(slot: u32) -> Self {
+        Self { key: 0.0, slot, was_covered: false, is_covered: false }
     }
 }
 
-/// A point to add with its mass, or one to remove, and where its coordinates are.
+/// A point to add or to remove, and where its coordinates are.
 #[derive(Clone, Copy)]
 struct Edit {
     slot: u32,
     point: u32,
-    mass: Option<u64>,
+    adds: bool,
 }
 
 pub struct Grower<'a> {
     tree: &'a mut Tree,
     store: &'a Store,
+    mass_of: &'a dyn Fn(u32) -> u64,
     crowding: Crowding,
     control: &'a Control<'a>,
     /// The coordinates of the edits.
@@ -67,25 +67,22 @@ pub struct Grower<'a> {
 impl<'a> Grower<'a> {
     pub fn new(
         tree: &'a mut Tree,
-        store: &'a Store,
+        Weighed { store, mass_of }: Weighed<'a>,
         crowding: Crowding,
         control: &'a Control,
     ) -> Self {
-        Self { tree, store, crowding, control, points: Vec::new(), reports: Vec::new() }
+        Self { tree, store, mass_of, crowding, control, points: Vec::new(), reports: Vec::new() }
     }
 
-    pub fn plant(mut self, entries: &[Entry]) -> Result<()> {
-        self.tree.root = self.build(&mut entries.iter().map(Item::new).collect::<Vec<_>>())?;
+    pub fn plant(mut self, slots: &[u32]) -> Result<()> {
+        self.tree.root =
+            self.build(&mut slots.iter().copied().map(Item::new).collect::<Vec<_>>())?;
         Ok(())
     }
 
-    pub fn update(mut self, removed: &[u32], added: &[Entry]) -> Result<Vec<(u32, Cover)>> {
-        let all = removed
-            .iter()
-            .map(|&slot| (slot, None))
-            .chain(added.iter().map(|it| (it.0, Some(it.1))));
-        let mut edits: Vec<_> =
-            (0..).zip(all).map(|(point, (slot, mass))| Edit { slot, point, mass }).collect();
+    pub fn update(mut self, removed: &[u32], added: &[u32]) -> Result<Vec<(u32, Cover)>> {
+        let edit = |(point, &slot)| Edit { slot, point, adds: point as usize >= removed.len() };
+        let mut edits: Vec<_> = (0..).zip(removed.iter().chain(added)).map(edit).collect();
         for row in edits.iter().map(|edit| self.store.row(edit.slot)) {
             self.points.extend((0..row.width()).map(|axis| row.at(axis)));
         }
@@ -140,22 +137,26 @@ impl<'a> Grower<'a> {
 
     /// Returns the new points that do not fit.
     fn edit_leaf(&mut self, leaf: NodeId, edits: &[Edit]) -> Vec<Item> {
-        let mut size = self.tree.totals(leaf).size as usize;
+        let Totals { mut size, mut mass, .. } = self.tree.totals(leaf);
         let mut bucket = self.tree.bucket_mut(leaf).edit();
-        for edit in edits.iter().filter(|edit| edit.mass.is_none()) {
-            size -= usize::from(bucket.remove(edit.slot, size));
+        for edit in edits.iter().filter(|edit| !edit.adds) {
+            if bucket.remove(edit.slot, size as usize) {
+                (size, mass) = (size - 1, mass - (self.mass_of)(edit.slot));
+            }
         }
-        let mut added = edits.iter().filter_map(|edit| Some(Item::new(&(edit.slot, edit.mass?))));
-        for (place, Item { slot, mass, .. }) in (size..BUCKET).zip(added.by_ref()) {
-            bucket.put(place, self.store.row(slot), slot, mass);
+        let mut added = edits.iter().filter(|edit| edit.adds).map(|edit| edit.slot);
+        for slot in added.by_ref().take(BUCKET - size as usize) {
+            bucket.put(size as usize, self.store.row(slot), slot);
+            (size, mass) = (size + 1, mass + (self.mass_of)(slot));
         }
-        added.collect()
+        self.tree.totals[leaf as usize] = Totals { size, mass, height: 0 };
+        added.map(Item::new).collect()
     }
 
-    /// Stores a node, with all that it knows of its bucket or its children.
+    /// Stores a node, with all that follows from its children, or from its bucket and its totals.
     fn measure(&mut self, id: NodeId, node: Node) {
         let (tree, mut bounds) = (&mut *self.tree, [NOWHERE; NARROW]);
-        let (bounds, mut totals) = (&mut bounds[..tree.width], Totals::default());
+        let (bounds, mut totals) = (&mut bounds[..tree.width], tree.totals(id));
         if let Some([left, right]) = node.children {
             let pairs = tree.bounds(left).iter().zip(tree.bounds(right));
             bounds
@@ -167,13 +168,11 @@ impl<'a> Grower<'a> {
                 (left.size + right.size, 1 + left.height.max(right.height));
             totals.mass = left.mass.saturating_add(right.mass);
         } else {
-            for panel in tree.bucket(id).panels() {
-                let size = panel.slots.iter().filter(|slot| **slot >= 0.0).count();
+            for (at, panel) in tree.bucket(id).panels().enumerate() {
+                let size = (totals.size as usize).saturating_sub(at * LANES).min(LANES);
                 for (all, axis) in bounds.iter_mut().zip(panel.axes) {
                     *all = axis[..size].iter().fold(*all, |all, &x| joined(all, [x, x]));
                 }
-                totals.size += size as u32;
-                totals.mass += panel.masses[..size].iter().sum::<f64>() as u64;
             }
         }
         let Crowding { norm, limit, mass } = self.crowding;
@@ -186,10 +185,8 @@ impl<'a> Grower<'a> {
 
     fn rebuild(&mut self, top: NodeId, mut items: Vec<Item>, reports: bool) -> Result<NodeId> {
         let is_crowd = self.tree.node(top).is_crowd;
-        let item = |(slot, mass, is_covered)| Item {
-            was_covered: is_covered || is_crowd,
-            ..Item::new(&(slot, mass))
-        };
+        let item =
+            |(slot, is_covered)| Item { was_covered: is_covered || is_crowd, ..Item::new(slot) };
         items.extend(self.tree.points(top).map(item));
         for (id, _) in self.tree.subtree(top).collect::<Vec<_>>() {
             self.tree.discard(id);
@@ -214,6 +211,7 @@ impl<'a> Grower<'a> {
         pivots: &mut impl Iterator<Item = Pivot>,
     ) -> Result<NodeId> {
         let (mut node, mut bucket) = (Node::default(), None);
+        let mut totals = Totals { size: items.len() as u32, mass: 0, height: 0 };
         if items.len() > 1024 {
             self.control.check()?;
         }
@@ -224,10 +222,11 @@ impl<'a> Grower<'a> {
         } else {
             let mut bucket = bucket.insert(Bucket::new(self.tree.width)).edit();
             for (place, item) in items.iter().enumerate() {
-                bucket.put(place, self.store.row(item.slot), item.slot, item.mass);
+                bucket.put(place, self.store.row(item.slot), item.slot);
+                totals.mass += (self.mass_of)(item.slot);
             }
         }
-        let id = self.tree.add(node, bucket);
+        let id = self.tree.add(node, totals, bucket);
         self.measure(id, node);
         if self.tree.node(id).is_crowd {
             items.iter_mut().for_each(|item| item.is_covered = true);

@@ -9,6 +9,7 @@
 mod crowd;
 mod finds;
 mod growth;
+mod huddle;
 mod memo;
 mod ruler;
 mod shelf;
@@ -20,6 +21,7 @@ pub use crowd::Crowd;
 pub use finds::Near;
 use growth::Grower;
 pub use growth::{Cover, Crowding};
+pub use huddle::Huddle;
 pub use memo::Memo;
 use ruler::{Point, Ruler};
 use shelf::Shelf;
@@ -42,22 +44,27 @@ enum Form {
     Shelf(Shelf),
 }
 
-/// A slot, and the mass of its point.
-pub type Entry = (u32, u64);
+/// The rows of points, and their masses.
+#[derive(Clone, Copy)]
+pub struct Weighed<'a> {
+    pub store: &'a Store,
+    pub mass_of: &'a dyn Fn(u32) -> u64,
+}
 
 impl Dynamic {
     pub fn new(
-        store: &Store,
-        entries: &[Entry],
+        points: Weighed,
+        slots: &[u32],
         crowding: Crowding,
         control: &Control,
     ) -> Result<Self> {
+        let store = points.store;
         let form = if store.kind().width() <= NARROW {
             let mut tree = Tree::new(store.kind().width());
-            Grower::new(&mut tree, store, crowding, control).plant(entries)?;
+            Grower::new(&mut tree, points, crowding, control).plant(slots)?;
             Form::Tree(Walker { tree, ruler: Ruler::new(crowding.norm, crowding.limit) })
         } else {
-            Form::Shelf(Shelf::new(store, entries.iter().map(|entry| entry.0), control)?)
+            Form::Shelf(Shelf::new(store, slots.iter().copied(), control)?)
         };
         Ok(Self { crowding, form })
     }
@@ -80,16 +87,18 @@ impl Dynamic {
     /// that may have come under a crowd or out from one.
     pub fn update(
         &mut self,
-        store: &Store,
+        points: Weighed,
         removed: &[u32],
-        added: &[Entry],
+        added: &[u32],
         control: &Control,
     ) -> Result<Vec<(u32, Cover)>> {
         match &mut self.form {
             Form::Tree(walker) => {
-                Grower::new(&mut walker.tree, store, self.crowding, control).update(removed, added)
+                Grower::new(&mut walker.tree, points, self.crowding, control).update(removed, added)
             }
-            Form::Shelf(shelf) => shelf.update(store, removed, added, control).map(|()| Vec::new()),
+            Form::Shelf(shelf) => {
+                shelf.update(points.store, removed, added, control).map(|()| Vec::new())
+            }
         }
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
+use super::Store;
 use super::finds::Finds;
-use super::{Entry, Store};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
 use crate::distance::lanes::{Axis, Mask, Probe, Readings, first_lanes, lanes, settle};
@@ -61,7 +61,7 @@ impl Shelf {
         &mut self,
         store: &Store,
         removed: &[u32],
-        added: &[Entry],
+        added: &[u32],
         control: &Control,
     ) -> Result<()> {
         let place = |slot: u32| (slot as usize / LANES, slot as usize % LANES);
@@ -72,12 +72,12 @@ impl Shelf {
             let panels = (0..).step_by(LANES).zip(&self.occupied);
             let kept =
                 panels.flat_map(|(first, &mask)| lanes(mask).map(move |lane| first + lane as u32));
-            *self = Self::new(store, kept.chain(added.iter().map(|entry| entry.0)), control)?;
+            *self = Self::new(store, kept.chain(added.iter().copied()), control)?;
             return Ok(());
         }
         self.patience -= added.len();
         let mut point = vec![0.0; self.gauge.width()];
-        for &(slot, _) in added {
+        for &slot in added {
             let (panel, lane) = place(slot);
             while self.panels.len() <= panel {
                 self.panels.push(panel_of(&self.gauge, std::iter::empty()).0.into());

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use crate::base::Pages;
+use crate::base::simd::prefetch;
 use crate::distance::Row;
 use crate::distance::tile::LANES;
 
@@ -63,8 +64,8 @@ pub struct Totals {
     pub height: u8,
 }
 
-/// The points of a leaf, in its first places. Each panel has a line for each axis, then one for
-/// the slots and one for the masses. A place without a point has the slot -1.
+/// The points of a leaf, in its first places. Each panel has a line for each axis, and then one
+/// for the slots. A place without a point has the slot -1.
 #[derive(Clone, Debug)]
 pub struct Bucket(Arc<[[f64; LANES]]>);
 
@@ -73,7 +74,6 @@ pub struct Bucket(Arc<[[f64; LANES]]>);
 pub struct Panel<'a> {
     pub axes: &'a [[f64; LANES]],
     pub slots: &'a [f64; LANES],
-    pub masses: &'a [f64; LANES],
 }
 
 impl Panel<'_> {
@@ -85,15 +85,15 @@ impl Panel<'_> {
 
 impl Bucket {
     pub fn new(width: usize) -> Self {
-        Self(std::iter::repeat_n([-1.0; LANES], PANELS * (width + 2)).collect())
+        Self(std::iter::repeat_n([-1.0; LANES], PANELS * (width + 1)).collect())
     }
 
     #[inline(always)]
     pub fn panels(&self) -> impl Iterator<Item = Panel<'_>> {
         let height = self.0.len() / PANELS;
         (0..PANELS).map(move |at| {
-            let (axes, rest) = self.0[at * height..][..height].split_at(height - 2);
-            Panel { axes, slots: &rest[0], masses: &rest[1] }
+            let (axes, rest) = self.0[at * height..][..height].split_at(height - 1);
+            Panel { axes, slots: &rest[0] }
         })
     }
 
@@ -107,15 +107,14 @@ impl Bucket {
         Editor(Arc::make_mut(&mut self.0))
     }
 
-    /// Asks the processor to fetch all but the masses.
+    /// Asks the processor to fetch it.
     #[inline(always)]
     pub fn prefetch(&self) {
-        for panel in self.panels() {
-            for half in panel.axes.iter().chain([panel.slots]).flat_map(|line| [&line[0], &line[8]])
-            {
-                crate::base::simd::prefetch(std::ptr::from_ref(half).cast());
-            }
-        }
+        self.0
+            .as_flattened()
+            .iter()
+            .step_by(8)
+            .for_each(|at| prefetch(std::ptr::from_ref(at).cast()));
     }
 }
 
@@ -129,15 +128,15 @@ impl Editor<'_> {
             .map(move |line| &mut line[place % LANES])
     }
 
-    pub fn put(&mut self, place: usize, row: Row, slot: u32, mass: u64) {
-        let values = (0..row.width()).map(|axis| row.at(axis)).chain([slot.into(), mass as f64]);
+    pub fn put(&mut self, place: usize, row: Row, slot: u32) {
+        let values = (0..row.width()).map(|axis| row.at(axis)).chain([slot.into()]);
         self.column(place).zip(values).for_each(|(to, value)| *to = value);
     }
 
     /// Removes one of `size` points, and returns whether it was there.
     pub fn remove(&mut self, slot: u32, size: usize) -> bool {
         let height = self.0.len() / PANELS;
-        let slots = self.0.chunks_exact(height).flat_map(|panel| &panel[height - 2]);
+        let slots = self.0.chunks_exact(height).flat_map(|panel| &panel[height - 1]);
         let Some(place) = slots.take(size).position(|other| *other == f64::from(slot)) else {
             return false;
         };
@@ -185,12 +184,12 @@ impl Tree {
         self.buckets[leaf as usize].as_mut().expect("a leaf has a bucket")
     }
 
-    /// Its bounds and totals are still to be measured.
-    pub fn add(&mut self, node: Node, bucket: Option<Bucket>) -> NodeId {
+    /// Its bounds are still to be measured.
+    pub fn add(&mut self, node: Node, totals: Totals, bucket: Option<Bucket>) -> NodeId {
         let id = self.unused.unwrap_or(self.nodes.len() as NodeId);
         self.unused = self.unused.and_then(|id| self.node(id).children).map(|[next, _]| next);
         self.nodes.set(id as usize, node);
-        self.totals.set(id as usize, Totals::default());
+        self.totals.set(id as usize, totals);
         self.buckets.set(id as usize, bucket);
         while self.boxes.len() < self.nodes.len() * self.width.next_power_of_two() {
             self.boxes.set(self.boxes.len(), [0.0; 2]);
@@ -225,13 +224,12 @@ impl Tree {
         })
     }
 
-    /// Every point of a subtree with its mass, and the same.
-    pub fn points(&self, top: NodeId) -> impl Iterator<Item = (u32, u64, bool)> {
+    /// The same for every point.
+    pub fn points(&self, top: NodeId) -> impl Iterator<Item = (u32, bool)> {
         let leaves = self.subtree(top).filter(|(id, _)| self.node(*id).children.is_none());
         leaves.flat_map(|(leaf, is_covered)| {
             let places = self.bucket(leaf).places();
-            places
-                .map(move |(panel, lane)| (panel.slot(lane), panel.masses[lane] as u64, is_covered))
+            places.map(move |(panel, lane)| (panel.slot(lane), is_covered))
         })
     }
 }

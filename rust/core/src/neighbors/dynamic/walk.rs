@@ -8,7 +8,7 @@ use super::ruler::{Point, Ruler};
 use super::tree::{NodeId, Tree};
 use super::{Crowd, Dynamic};
 use crate::base::simd::with_simd;
-use crate::base::{Control, Result};
+use crate::base::{Buckets, Control, Result};
 use crate::distance::Row;
 use crate::distance::lanes::lanes;
 
@@ -40,24 +40,30 @@ impl Walker {
 
     #[simd]
     fn collect<S: Simd>(&self, simd: S, queries: &[Row], stops_at_crowds: bool) -> Finds<'_> {
-        let (tree, mut waiting) = (&self.tree, Vec::with_capacity(32));
-        let (mut ends, mut nodes) = ([0; TASK], Vec::with_capacity(8 * queries.len()));
-        for (&query, end) in queries.iter().zip(&mut ends) {
-            self.descend(&Point::of(query), stops_at_crowds, &mut waiting, &mut nodes);
-            *end = nodes.len();
+        let (tree, width) = (&self.tree, self.tree.width);
+        let mut points = Vec::with_capacity(queries.len() * width);
+        queries.iter().for_each(|row| points.extend((0..width).map(|axis| row.at(axis))));
+        let mut reached = self.descend(&points, stops_at_crowds);
+        let gap =
+            |query: u32, id| self.ruler.gap_to(tree.bounds(id), &points[query as usize * width..]);
+        reached.retain(|&(query, id)| gap(query, id) <= self.ruler.outer);
+        for &(_, id) in
+            reached.iter().filter(|(_, id)| !(stops_at_crowds && tree.node(*id).is_crowd))
+        {
+            tree.bucket(id).prefetch();
         }
-        let (mut finds, mut start) = (Finds::default(), 0);
+        let (mut finds, mut by_query) = (Finds::default(), Buckets::default());
+        by_query.sort(queries.len(), 0..reached.len() as u32, |at| reached[at as usize].0 as usize);
         finds.points.reserve(32 * queries.len());
-        for (&query, end) in queries.iter().zip(ends) {
-            let point = Point::of(query);
-            for &id in &nodes[std::mem::replace(&mut start, end)..end] {
+        for (point, own) in points.chunks_exact(width).zip(by_query.iter()) {
+            for (_, id) in own.iter().map(|&at| reached[at as usize]) {
                 if stops_at_crowds && tree.node(id).is_crowd {
                     let crowd = Crowd::new(self, id);
-                    finds.crowds.extend((crowd.weigh(simd, &point, 1) > 0).then_some(crowd));
+                    finds.crowds.extend((crowd.weigh(simd, point, 1, |_| 1) > 0).then_some(crowd));
                     continue;
                 }
                 for panel in tree.bucket(id).panels() {
-                    for lane in lanes(self.ruler.hits(simd, panel, &point)) {
+                    for lane in lanes(self.ruler.hits(simd, panel, point)) {
                         finds.points.push(panel.slot(lane));
                     }
                 }
@@ -67,38 +73,42 @@ impl Walker {
         finds
     }
 
-    /// Adds the leaves and the crowds that a point may reach to `found`.
+    /// Each query with each leaf or crowd that it may reach. They go down level by level, so that no
+    /// step waits for the one before.
     #[inline(always)]
-    fn descend(
-        &self,
-        point: &[f64],
-        stops_at_crowds: bool,
-        waiting: &mut Vec<NodeId>,
-        found: &mut Vec<NodeId>,
-    ) {
-        let (Self { tree, ruler }, reach) = (self, self.ruler.reach());
-        waiting.push(tree.root);
-        while let Some(mut id) = waiting.pop() {
-            let mut node = tree.node(id);
-            while let Some(children) = node.children.filter(|_| !(stops_at_crowds && node.is_crowd))
-            {
+    fn descend(&self, points: &[f64], stops_at_crowds: bool) -> Vec<(u32, NodeId)> {
+        let (Self { tree, ruler }, reach, width) = (self, self.ruler.reach(), self.tree.width);
+        let count = points.len() / width;
+        let (mut level, mut next, mut reached) =
+            [(); 3].map(|()| Vec::with_capacity(8 * count)).into();
+        level.extend((0..count as u32).map(|query| (query, tree.root)));
+        while !level.is_empty() {
+            next.resize(2 * level.len(), (0, 0));
+            let mut len = 0;
+            for &(query, id) in &level {
+                let node = tree.node(id);
+                let Some(children) = node.children.filter(|_| !(stops_at_crowds && node.is_crowd))
+                else {
+                    reached.push((query, id));
+                    continue;
+                };
+                let point = &points[query as usize * width..][..width];
                 let offset = point[usize::from(node.pivot.axis)] - node.pivot.coordinate;
                 let side = usize::from(offset >= 0.0);
+                next[len..len + 2]
+                    .copy_from_slice(&[(query, children[side]), (query, children[1 - side])]);
+                let mut is_in_reach = offset.abs() <= reach;
                 // In few dimensions the pivot rules out nearly all that a box would.
-                if offset.abs() <= reach
-                    && (point.len() <= 2
-                        || ruler.gap_to(tree.bounds(children[1 - side]), point) <= ruler.outer)
-                {
-                    waiting.push(children[1 - side]);
+                if width > 3 && is_in_reach {
+                    is_in_reach =
+                        ruler.gap_to(tree.bounds(children[1 - side]), point) <= ruler.outer;
                 }
-                id = children[side];
-                node = tree.node(id);
+                len += 1 + usize::from(is_in_reach);
             }
-            if !(stops_at_crowds && node.is_crowd) {
-                tree.bucket(id).prefetch();
-            }
-            found.push(id);
+            next.truncate(len);
+            std::mem::swap(&mut level, &mut next);
         }
+        reached
     }
 
     pub fn nearest(
