@@ -24,7 +24,7 @@ pub(crate) use with_simd;
 /// A hint to bring an address into the cache.
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]
-pub fn prefetch(address: *const u8) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction, and it faults on no address.
     unsafe {

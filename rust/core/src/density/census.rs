@@ -50,7 +50,7 @@ impl Census {
             ids: window.live_ids(),
             weights: points.weights.map(Cow::into_owned),
             times: points.times.map(Cow::into_owned),
-            labels: window.labels_at(&slots),
+            labels: window.live_labels(),
             are_cores: slots
                 .iter()
                 .map(|&slot| window.status(slot).point_type() == PointType::Core)

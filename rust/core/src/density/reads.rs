@@ -31,20 +31,13 @@ impl Window {
         (0..self.links.len() as u32).map(|handle| self.follow(handle).1).collect()
     }
 
-    pub(super) fn labels_at(&self, slots: &[u32]) -> Vec<Label> {
-        if slots.len() < self.links.len() {
-            return slots.iter().map(|&slot| self.label(slot)).collect();
-        }
-        let labels = [vec![NOISE], self.labels_of_handles()].concat();
-        slots.iter().map(|&slot| labels[self.statuses[slot as usize].handle_from_1()]).collect()
-    }
-
     pub fn live_labels(&self) -> Vec<Label> {
-        self.labels_at(&self.slots())
+        let of_handles = [vec![NOISE], self.labels_of_handles()].concat();
+        self.map_slots(|slot| of_handles[self.statuses[slot as usize].handle_from_1()])
     }
 
     pub fn live_ids(&self) -> Vec<i64> {
-        self.slots().into_iter().map(|slot| self.ids[slot as usize]).collect()
+        self.map_slots(|slot| self.ids[slot as usize])
     }
 
     pub fn live_rows(&self) -> Result<Cloud<'static>> {
@@ -63,7 +56,7 @@ impl Window {
     }
 
     pub fn labels_of(&self, ids: &[i64]) -> Result<Vec<Label>> {
-        Ok(self.labels_at(&self.slots_of(ids)?))
+        Ok(self.slots_of(ids)?.into_iter().map(|slot| self.label(slot)).collect())
     }
 
     pub fn last_ids(&self) -> Vec<i64> {

@@ -180,14 +180,22 @@ impl Window {
         self.status(slot).handle().map_or(NOISE, |handle| self.follow(handle).1)
     }
 
-    /// The slots of all points, oldest first.
-    pub(super) fn slots(&self) -> Vec<u32> {
+    /// Something of every point, oldest first.
+    #[inline]
+    pub(super) fn map_slots<T>(&self, read: impl Fn(u32) -> T) -> Vec<T> {
         let Some(directory) = self.directory.get() else {
-            return (0..self.len as u32).collect();
+            return (0..self.len as u32).map(read).collect();
         };
-        let mut slots = Vec::with_capacity(self.len);
-        directory.by_age.values().for_each(|leaf| slots.extend_from_slice(leaf));
-        slots
+        let mut all = Vec::with_capacity(self.len);
+        directory
+            .by_age
+            .values()
+            .for_each(|slots| all.extend(slots.iter().map(|&slot| read(slot))));
+        all
+    }
+
+    pub(super) fn slots(&self) -> Vec<u32> {
+        self.map_slots(|slot| slot)
     }
 
     pub(super) fn directory(&self) -> &Directory {

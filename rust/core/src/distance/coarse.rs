@@ -119,8 +119,8 @@ impl CoarseRows {
     #[inline(always)]
     pub fn prefetch(&self, index: usize) {
         let row = self.values.as_ptr().wrapping_add(self.start + index * self.stride);
-        prefetch(row.cast());
-        prefetch(row.wrapping_add(self.stride.min(2 * LANES) - 1).cast());
+        prefetch(row);
+        prefetch(row.wrapping_add(self.stride.min(2 * LANES) - 1));
     }
 }
 

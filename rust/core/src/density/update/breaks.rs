@@ -14,7 +14,7 @@ use super::super::window::Status;
 use super::Update;
 use crate::base::Result;
 use crate::graph::Unions;
-use crate::neighbors::dynamic::{Crowd, Dynamic, Huddle};
+use crate::neighbors::dynamic::{Crowd, Dynamic};
 
 #[derive(Default)]
 pub struct Breaks {
@@ -66,10 +66,11 @@ struct Fronts<'a> {
 
 impl Update<'_> {
     /// Looks at the `cores` that were near a core that is lost.
-    pub fn mend(&mut self, lost: u32, cores: &Huddle) {
+    pub fn mend(&mut self, lost: u32, cores: &[u32]) {
+        self.huddle.gather(cores);
         // Comparing on would soon cost more than a search does.
         let search = Dynamic::cycles_per_search(self.store.kind().width(), self.window.len);
-        let ends = cores.one_of_each_group(256 + search / (4 * self.store.kind().width()));
+        let ends = self.huddle.one_of_each_group(256 + search / (4 * self.store.kind().width()));
         // A lost end hands its ties on.
         if ends.len() > 1 || self.breaks.numbers.contains_key(&lost) {
             let lost = self.breaks.number(lost);

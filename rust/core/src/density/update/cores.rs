@@ -10,7 +10,7 @@ use super::super::window::{Handle, Status};
 use super::ledger::{MOST_SUPPORT, QUEUED, UNKNOWN};
 use super::{Member, Update};
 use crate::base::Result;
-use crate::neighbors::dynamic::{Cover, Crowd, Dynamic, Huddle, Near, Weighed};
+use crate::neighbors::dynamic::{Cover, Crowd, Dynamic, Near, Weighed};
 
 /// The delegate of each crowd that was met, by its key.
 type Delegates = FxHashMap<u32, u32>;
@@ -62,8 +62,8 @@ impl Update<'_> {
 
     /// Takes the mass of leaving points from their neighbours, one point after another.
     fn dismiss(&mut self, index: &Dynamic, leaving: &[u32]) -> Result<()> {
-        let (mut delegates, mut borders) = (Delegates::default(), Vec::new());
-        let mut cores = Huddle::new(self.store, self.window.rule.limit);
+        let (mut delegates, mut cores, mut borders) =
+            (Delegates::default(), Vec::new(), Vec::new());
         let mut all_leaving = None;
         self.search(index, leaving, true, |this, slot, near| {
             let (status, mass) = (this.window.status(slot), this.window.mass(slot));
@@ -83,9 +83,7 @@ impl Update<'_> {
                         if !is_counted || *support < this.window.rule.threshold {
                             this.queue(other, true);
                         }
-                        if is_core {
-                            cores.push(other);
-                        }
+                        cores.push(other);
                     }
                     Status::Border(_) if is_core => borders.push(other),
                     _ => {}
@@ -107,16 +105,17 @@ impl Update<'_> {
                 }
             }
             this.mend(slot, &cores);
-            this.strand(status, borders.drain(..), &cores);
+            this.strand(status, borders.drain(..));
         })
     }
 
     /// Unsettles the `borders` near a lost core that were in its cluster, unless they are also near
-    /// one of its `cores`.
-    fn strand(&mut self, lost: Status, borders: impl Iterator<Item = u32>, cores: &Huddle) {
+    /// one of the cores that [`Self::mend`] was given.
+    fn strand(&mut self, lost: Status, borders: impl Iterator<Item = u32>) {
         let cluster = |status: Status| status.handle().map(|handle| self.window.follow(handle).0);
         let own = borders.filter(|&border| cluster(self.window.status(border)) == cluster(lost));
-        self.unsettled.extend(own.filter(|&border| !cores.is_any_near(self.store.row(border))));
+        self.unsettled
+            .extend(own.filter(|&border| !self.huddle.is_any_near(self.store.row(border))));
     }
 
     /// Offers a point that is no core all that is near it.
@@ -202,8 +201,7 @@ impl Update<'_> {
         self.offer(slot, near);
         let delegates: Vec<_> =
             near.crowds.iter().map(|it| self.delegate(*it, delegates)).collect();
-        let (own, mut borders) = (self.window.follow(handle), Vec::new());
-        let mut cores = Huddle::new(self.store, self.window.rule.limit);
+        let (own, mut cores, mut borders) = (self.window.follow(handle), Vec::new(), Vec::new());
         for &other in near.points.iter().chain(&delegates) {
             match self.window.status(other) {
                 Status::Core(handle) if self.window.follow(handle) == own => cores.push(other),
@@ -212,7 +210,7 @@ impl Update<'_> {
             }
         }
         self.mend(slot, &cores);
-        self.strand(Status::Core(handle), borders.into_iter(), &cores);
+        self.strand(Status::Core(handle), borders.into_iter());
     }
 
     /// Connects a core with the cores near it, except those that are still in doubt.

@@ -18,9 +18,10 @@ use rustc_hash::FxHashMap;
 use super::incoming::Incoming;
 use super::succession::Lost;
 use super::window::{Handle, Status, Window, age};
+use crate::base::simd::prefetch;
 use crate::base::{Control, Result};
 use crate::graph::Unions;
-use crate::neighbors::dynamic::{Dynamic, Near, Store};
+use crate::neighbors::dynamic::{Dynamic, Huddle, Near, Store};
 use crate::stream::{Event, Time};
 
 /// An update under way.
@@ -32,6 +33,8 @@ struct Update<'a> {
     control: &'a Control<'a>,
     lost: Vec<Lost>,
     breaks: breaks::Breaks,
+    /// The cores around the last one that was lost.
+    huddle: Huddle<'a>,
     /// Cores that may have too little mass left, and other points that may have enough.
     doubtful: Vec<u32>,
     hopeful: Vec<u32>,
@@ -66,6 +69,7 @@ pub fn update(
     let (store, mut index) =
         (window.store.clone(), window.index.take().expect("it was just built"));
     let mut update = Update {
+        huddle: Huddle::new(&store, window.rule.limit),
         window,
         ledger,
         store: &store,
@@ -154,6 +158,10 @@ impl Update<'_> {
         index.search(store, &rows, stops_at_crowds, self.control, |at, near| {
             if index.scans() {
                 self.ledger.memo.learn(unknown[at], near.points);
+            }
+            for other in near.points.iter().map(|&other| other as usize) {
+                prefetch(&self.window.statuses[other]);
+                prefetch(&self.ledger.supports[other]);
             }
             visit(self, unknown[at], near);
         })

@@ -30,22 +30,17 @@ impl<'a> Huddle<'a> {
         }
     }
 
-    pub fn clear(&mut self) {
-        self.slots.clear();
-        self.panels.clear();
-    }
-
-    #[inline]
-    pub fn push(&mut self, slot: u32) {
-        let (lane, width) = (self.slots.len() % LANES, self.store.kind().width());
-        self.slots.push(slot);
+    /// Takes these points in place of any others.
+    pub fn gather(&mut self, slots: &[u32]) {
+        let width = self.store.kind().width();
+        slots.clone_into(&mut self.slots);
         if width <= NARROW && self.norm.screen() == self.norm {
-            self.panels.resize(self.slots.len().div_ceil(LANES) * width, [0.0; LANES]);
-            let (row, first) = (self.store.row(slot), self.panels.len() - width);
-            self.panels[first..]
-                .iter_mut()
-                .enumerate()
-                .for_each(|(axis, line)| line[lane] = row.at(axis));
+            self.panels.resize(slots.len().div_ceil(LANES) * width, [0.0; LANES]);
+            for (panel, slots) in self.panels.chunks_exact_mut(width).zip(slots.chunks(LANES)) {
+                for (lane, row) in slots.iter().map(|&slot| self.store.row(slot)).enumerate() {
+                    panel.iter_mut().enumerate().for_each(|(axis, line)| line[lane] = row.at(axis));
+                }
+            }
         }
     }
 

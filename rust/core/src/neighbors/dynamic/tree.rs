@@ -110,11 +110,7 @@ impl Bucket {
     /// Asks the processor to fetch it.
     #[inline(always)]
     pub fn prefetch(&self) {
-        self.0
-            .as_flattened()
-            .iter()
-            .step_by(8)
-            .for_each(|at| prefetch(std::ptr::from_ref(at).cast()));
+        self.0.as_flattened().iter().step_by(8).for_each(|at| prefetch(at));
     }
 }
 
