@@ -12,7 +12,12 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
-ESTIMATORS = [name for name in shoal.__all__ if hasattr(getattr(shoal, name), "partial_fit")]
+# Every estimator must have an example.
+DOCUMENTED = [
+    name
+    for name in shoal.__all__
+    if hasattr(getattr(shoal, name), "partial_fit") or ">>>" in (getattr(shoal, name).__doc__ or "")
+]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
@@ -23,10 +28,10 @@ def test_page(page, tmp_path, monkeypatch):
         exec(compile(example, page.name, "exec"), namespace)
 
 
-@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"Estimator"}))
+@pytest.mark.parametrize("name", sorted(set(DOCUMENTED) - {"Estimator"}))
 def test_docstring(name):
     example = doctest.DocTestParser().get_doctest(
-        getattr(shoal, name).__doc__, vars(shoal), name, None, 0
+        getattr(shoal, name).__doc__, {name: getattr(shoal, name)}, name, None, 0
     )
     result = doctest.DocTestRunner().run(example)
     assert result.attempted > 0

@@ -13,7 +13,7 @@ ESTIMATORS = [
     if inspect.isclass(value) and shoal.Estimator in value.__mro__[1:]
 ]
 # What suits the `X` fixture, for estimators that have these parameters.
-SETTINGS = {"n_clusters": 3, "random_state": 0}
+SETTINGS = {"n_clusters": 3, "random_state": 0, "eps": 6, "min_samples": 1}
 
 
 @pytest.fixture(params=ESTIMATORS, ids=lambda cls: cls.__name__)
@@ -23,13 +23,30 @@ def cls(request):
 
 @pytest.fixture
 def make(cls):
+    """Makes the estimator with those of the given parameters that it has."""
+
     def make(**parameters):
-        known = cls().get_params()
-        for name in parameters.keys() - known.keys():
-            pytest.skip(f"{cls.__name__} has no {name}")
-        return cls(**{name: SETTINGS[name] for name in SETTINGS.keys() & known} | parameters)
+        given = SETTINGS | parameters
+        return cls(**{name: given[name] for name in given.keys() & cls().get_params().keys()})
 
     return make
+
+
+@pytest.fixture
+def needs(cls):
+    """Skips the test unless the estimator has one of these parameters."""
+
+    def needs(*names):
+        if not cls().get_params().keys() & names:
+            pytest.skip(f"{cls.__name__} has no {' or '.join(names)}")
+
+    return needs
+
+
+@pytest.fixture
+def numbered():
+    """Rows as a source whose ids begin at `first`, since models that merge must share none."""
+    return lambda rows, first: shoal.Chunk(rows, ids=first + np.arange(len(rows)))
 
 
 @pytest.fixture

@@ -124,22 +124,26 @@ def test_results_hold_far_from_the_origin(make, X, call, dtype):
 @pytest.mark.parametrize("call", ["fit", "partial_fit"])
 def test_extreme_scales_work_or_name_the_range(make, X, call):
     labels = getattr(make(), call)(X).labels_
-    for rows in X * 2.0**300, X * 2.0**-300, X.astype("f") * 2**122, X.astype("f") * 2**-140:
-        assert_array_equal(getattr(make(), call)(rows).labels_, labels)
+    for dtype, power in ("d", 300), ("d", -300), ("f", 122), ("f", -140):
+        model = getattr(make(eps=6 * 2.0**power), call)(X.astype(dtype) * 2.0**power)
+        assert_array_equal(model.labels_, labels)
     for scale in 1e200, 1e-200:
         with pytest.raises(ValueError, match="range"):
             getattr(make(), call)(X * scale)
 
 
+COSINE = {"metric": "cosine", "eps": 0.1, "min_samples": 2}
+
+
 def test_a_zero_row_has_no_direction(make, X, table):
-    model = make(metric="cosine").fit(X)
+    model = make(**COSINE).fit(X)
     before = table(model)
     assert model.score_one([0, 0, 0]) == -1
     assert_array_equal(table(model.partial_fit(np.zeros((40, 3)))), before)
-    assert_allclose(table(make(metric="cosine").fit(np.vstack([0 * X, X]))), before, atol=1e-9)
+    assert_allclose(table(make(**COSINE).fit(np.vstack([0 * X, X]))), before, atol=1e-9)
 
 
 def test_cosine_ignores_length(make, X, table):
     lengths = 10 ** np.random.default_rng(0).uniform(-200, 90, size=(len(X), 1))
-    plain, scaled = (make(metric="cosine").fit(rows) for rows in (X, X * lengths))
+    plain, scaled = (make(**COSINE).fit(rows) for rows in (X, X * lengths))
     assert_allclose(table(scaled), table(plain), atol=1e-9)

@@ -80,7 +80,7 @@ def test_outliers_score_lower(make, X):
 
 
 def test_learn_one_is_a_chunk_of_one_row(make, X, saved):
-    by_row, by_chunk = make(half_life=50), make(half_life=50)
+    by_row, by_chunk = (make(half_life=50, max_age=50) for _ in range(2))
     for time, row in enumerate(X):
         label = by_row.learn_one(row, weight=1 + time % 3, timestamp=time)
         by_chunk.partial_fit([row], sample_weight=[1 + time % 3], timestamps=[time])
@@ -100,6 +100,7 @@ def test_weight_two_is_the_row_twice_and_zero_is_no_row(make, X, table, call):
 
 def test_a_changed_parameter_takes_effect_or_is_refused_by_name(make, X, saved):
     changes = {"n_clusters": 4, "metric": "cosine", "half_life": 10, "max_gap": 10}
+    changes |= {"eps": 1, "min_samples": 9, "window": 50, "max_age": 10}
     for name in changes.keys() & make().get_params().keys():
         model = make().partial_fit(X).partial_fit(X)
         before, original = saved(model), getattr(model, name)
@@ -112,9 +113,9 @@ def test_a_changed_parameter_takes_effect_or_is_refused_by_name(make, X, saved):
         assert model.set_params(n_jobs=1).partial_fit(X).n_seen_ == 3 * len(X)
 
 
-def test_merge_equals_learning_all_rows(make, X, table, saved):
+def test_merge_equals_learning_all_rows(make, X, table, saved, numbered):
     first = X.argmax(axis=1) > 0
-    ours, theirs = make().fit(X[:200]), make(random_state=1).partial_fit(X[200:])
+    ours, theirs = make().fit(X[:200]), make(random_state=1).fit_stream(numbered(X[200:], 200))
     labels, before = ours.predict(X), saved(theirs)
     assert ours.merge(theirs) is ours
     assert_array_equal(ours.predict(X), labels)
@@ -122,8 +123,9 @@ def test_merge_equals_learning_all_rows(make, X, table, saved):
     assert ours.n_seen_ == len(X)
     whole = table(make().fit(X))
     assert_allclose(table(ours), whole, atol=1e-9)
-    assert_allclose(table(make().fit(X[first]).merge(make().fit(X[~first]))), whole, atol=1e-9)
-    assert_allclose(table(make().partial_fit(X[:1]).merge(make().fit(X[1:]))), whole, atol=1e-9)
+    for own in first, np.arange(len(X)) < 1:
+        other = make().fit_stream(numbered(X[~own], len(X)))
+        assert_allclose(table(make().partial_fit(X[own]).merge(other)), whole, atol=1e-9)
 
 
 def test_merge_with_an_empty_model_or_itself(make, X, table):
@@ -131,14 +133,18 @@ def test_merge_with_an_empty_model_or_itself(make, X, table):
     before = table(model)
     assert_array_equal(make().merge(model).predict(X), model.predict(X))
     assert_array_equal(table(model.merge(make())), before)
-    assert_allclose(table(model.merge(model))[:, 0], 2 * before[:, 0])
+    if hasattr(model, "ids_"):
+        with pytest.raises(ValueError, match="id 0"):
+            model.merge(model)
+    else:
+        assert_allclose(table(model.merge(model))[:, 0], 2 * before[:, 0])
 
 
 def test_merge_refuses_what_does_not_fit(make, X, saved):
     model = make().fit(X)
     before = saved(model)
-    with pytest.raises(ValueError, match="half_life"):
-        model.merge(make(half_life=5).fit(X))
+    with pytest.raises(ValueError, match="metric"):
+        model.merge(make(metric="cosine").fit(X))
     with pytest.raises(ValueError, match="features"):
         model.merge(make().fit(X[:, :2]))
     with pytest.raises(TypeError, match="merge"):

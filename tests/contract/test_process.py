@@ -19,9 +19,10 @@ def noise(rows, width):
 @pytest.mark.parametrize("width", [2, 20])
 def test_the_number_of_threads_changes_no_bit(make, saved, width):
     rows, files = noise(30_000, width), set()
+    density = {"eps": {2: 0.008, 20: 0.9}[width], "min_samples": 5, "window": 40_000}
     for n_jobs in 1, 2, 5:
-        model = make(n_clusters=20, half_life=9000, n_jobs=n_jobs)
-        model.fit(rows).fit_stream(rows + 0.5, chunk_size=7000)
+        model = make(n_clusters=20, half_life=9000, n_jobs=n_jobs, **density)
+        model.fit(rows).fit_stream(rows + 0.5, chunk_size=5000)
         files.add(saved(model.set_params(n_jobs=None)) + model.score_samples(rows).tobytes())
     assert len(files) == 1
 
@@ -30,7 +31,7 @@ def test_the_number_of_threads_changes_no_bit(make, saved, width):
 def test_readers_see_whole_versions_while_a_thread_learns(make, size):
     chunks = [noise(size, 4) + step / 10 for step in range(60)]
     probe = noise(50, 4) * 6
-    twin, model = (make().fit(probe) for _ in range(2))
+    twin, model = (make(eps=0.2).fit(probe) for _ in range(2))
     versions = {twin.score_samples(probe).tobytes()}
     versions |= {twin.score_samples(probe).tobytes() for _ in twin.stream(chunks)}
     done = threading.Event()
@@ -89,7 +90,7 @@ def during():
 @pytest.mark.parametrize("call", ["fit", "partial_fit"])
 def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, call):
     rows = noise(600_000, 16)
-    model = make(n_clusters=500).partial_fit(rows[:1000])
+    model = make(n_clusters=500, eps=0.5).partial_fit(rows[:1000])
     before, answers = saved(model), []
 
     def interrupt():
@@ -106,17 +107,17 @@ def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, call):
 @needs_posix
 def test_a_signal_handler_that_would_deadlock_is_refused(make, during):
     rows = noise(600_000, 16)
-    model = make(n_clusters=500).partial_fit(rows[:1000])
+    model = make(n_clusters=500, eps=0.5).partial_fit(rows[:1000])
     with pytest.raises(RuntimeError, match="signal handler"):
         during(lambda: model.partial_fit(rows), lambda: model.learn_one(rows[0]))
 
 
 @needs_posix
-def test_a_forked_child_fits_on_threads_too(cls, run_python):
+def test_a_forked_child_fits_on_threads_too(make, run_python):
     code = f"""
         import os, pickle, signal, numpy as np, shoal
         rows = np.random.default_rng(0).random((50_000, 8))
-        fit = lambda: pickle.dumps(shoal.{cls.__name__}(random_state=0, n_jobs=3).fit(rows))
+        fit = lambda: pickle.dumps(shoal.{make(eps=0.2, n_jobs=3)!r}.fit(rows))
         first = fit()
         if (child := os.fork()) == 0:
             signal.alarm(60)
@@ -126,7 +127,8 @@ def test_a_forked_child_fits_on_threads_too(cls, run_python):
     assert run_python(code) == "0"
 
 
-def test_state_does_not_grow_with_the_stream(make, saved):
-    model, rows = make(half_life=5000), noise(5000, 4)
+def test_state_does_not_grow_with_the_stream(make, needs, saved):
+    needs("half_life", "window")
+    model, rows = make(half_life=5000, window=5000, eps=0.08, min_samples=3), noise(5000, 4)
     early = len(saved(model.fit_stream(rows + step for step in range(4))))
     assert len(saved(model.fit_stream(rows + step for step in range(60)))) < 1.5 * early

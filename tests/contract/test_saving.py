@@ -29,7 +29,8 @@ ROUTES = {
 def test_a_resumed_stream_equals_an_uninterrupted_one(make, saved, tmp_path, route, metric, first):
     random = np.random.default_rng(0)
     rows = (random.normal(size=(9000, 5)) + np.arange(9000)[:, np.newaxis] // 700).astype("f")
-    steady, resumed = (make(n_clusters=7, half_life=40, metric=metric) for _ in range(2))
+    density = {"eps": 0.9 if metric == "euclidean" else 0.002, "min_samples": 4, "window": 1500}
+    steady, resumed = (make(n_clusters=7, half_life=40, metric=metric, **density) for _ in range(2))
     for chunk in np.split(rows, [0, first, first + 1, first + 2, *range(400, 9000, 170)]):
         resumed = route(resumed, tmp_path / "model")
         assert saved(resumed) == saved(steady)
@@ -52,13 +53,14 @@ def test_a_fitted_model_comes_back_whole_and_separate(make, X, saved, tmp_path, 
     assert saved(model.partial_fit(X)) == saved(twin)
 
 
-@pytest.mark.parametrize("half_life", [timedelta(1, 2, 3), np.timedelta64(7, "ms"), np.float32(2)])
+@pytest.mark.parametrize("span", [timedelta(1, 2, 3), np.timedelta64(7, "ms"), np.float32(2)])
 @pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
-def test_parameters_survive(make, tmp_path, half_life, generator):
-    model = make(half_life=half_life, random_state=generator(3))
-    loaded = through_a_file(model, tmp_path / "model")
-    assert loaded.half_life == half_life
-    assert loaded.random_state.random() == model.random_state.random()
+def test_parameters_survive(make, tmp_path, span, generator):
+    model = make(half_life=span, max_age=span, random_state=generator(3), metric_params={"p": 3})
+    ours, loaded = model.get_params(), through_a_file(model, tmp_path / "model").get_params()
+    if "random_state" in ours:
+        assert loaded.pop("random_state").random() == ours.pop("random_state").random()
+    assert loaded == ours
 
 
 def test_bad_files_say_what_is_wrong(make, X, saved, tmp_path):
@@ -78,15 +80,19 @@ def test_bad_files_say_what_is_wrong(make, X, saved, tmp_path):
 
 
 def test_altered_files_with_a_right_checksum_never_panic(make, X, saved, tmp_path):
-    good, path = saved(make(half_life=99).partial_fit(X[:20]))[:-4], tmp_path / "altered"
+    good, path = (
+        saved(make(half_life=99, max_age=30).partial_fit(X[:20]))[:-4],
+        tmp_path / "altered",
+    )
     random, refused = np.random.default_rng(0), 0
     for _ in range(1500):
         data = bytearray(good)
         data[random.integers(12, len(data))] = random.integers(256)
         path.write_bytes(data + zlib.crc32(data).to_bytes(4, "little"))
         try:
-            model = shoal.load(path).partial_fit(X[:40])
-            assert len(model.merge(model).predict(X[:40])) == 40
+            model = shoal.load(path).partial_fit(X[:5]).partial_fit(X[:40])
+            assert len(model.predict(X[:40])) == 40
+            assert len(model.merge(model).clusters_) > 0
         except ValueError:
             refused += 1
     assert refused > 100

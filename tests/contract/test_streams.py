@@ -10,7 +10,7 @@ import shoal
 
 
 def test_stream_is_partial_fit_with_scores_from_before(make, X, saved):
-    model, twin = make(half_life=100), make(half_life=100)
+    model, twin = (make(half_life=100, max_age=100) for _ in range(2))
     parts = np.split(np.arange(len(X)), [100, 100, 101, 400])
     source = [shoal.Chunk(X[at], sample_weight=1 + at % 2, timestamps=at / 2) for at in parts]
     for chunk, step in zip(source, model.stream(source, scores=True), strict=True):

@@ -6,12 +6,25 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 
+@pytest.fixture
+def fades(needs):
+    needs("half_life")
+
+
+@pytest.fixture
+def timed(make, needs):
+    """Makes the estimator with a span of time, under whichever name it has for that."""
+    needs("half_life", "max_age")
+    return lambda span, **others: make(half_life=span, max_age=span, **others)
+
+
 def total_weight(model):
     return sum(cluster.weight for cluster in model.clusters_)
 
 
 @pytest.mark.parametrize("size", [1, 64, 600])
 @pytest.mark.parametrize("half_life", [5, 200])
+@pytest.mark.usefixtures("fades")
 def test_half_life_counts_rows_whatever_their_weight(make, X, size, half_life):
     weights, model = np.arange(len(X)) % 4, make(half_life=half_life)
     for at in range(0, len(X), size):
@@ -22,6 +35,7 @@ def test_half_life_counts_rows_whatever_their_weight(make, X, size, half_life):
     assert_allclose(middle, np.average(X, axis=0, weights=faded))
 
 
+@pytest.mark.usefixtures("fades")
 def test_a_late_row_counts_with_its_own_age(make, X):
     times = np.random.default_rng(0).uniform(0, 100, len(X))
     model = make(half_life=30)
@@ -46,21 +60,21 @@ DATES = {
 
 @pytest.mark.parametrize("dates", DATES.values(), ids=DATES)
 @pytest.mark.parametrize("minute", [timedelta(minutes=1), np.timedelta64(1, "m")])
-def test_dates_work_like_numbers(make, X, table, dates, minute):
+def test_dates_work_like_numbers(timed, X, table, dates, minute):
     seconds = np.arange(len(X))
-    dated = make(half_life=minute).partial_fit(X, timestamps=dates(seconds))
+    dated = timed(minute).partial_fit(X, timestamps=dates(seconds))
     assert np.datetime64(START) <= dated.events_[-1].time < np.datetime64(START) + 10 * minute
-    dated.advance(START + timedelta(seconds=700)).learn_one(X[0], timestamp=dates(seconds)[5])
-    plain = make(half_life=60).partial_fit(X, timestamps=seconds)
-    plain.advance(700).learn_one(X[0], timestamp=5)
+    dated.advance(START + timedelta(seconds=630)).learn_one(X[0], timestamp=dates(seconds)[5])
+    plain = timed(60).partial_fit(X, timestamps=seconds)
+    plain.advance(630).learn_one(X[0], timestamp=5)
     assert_allclose(table(dated), table(plain))
 
 
 @pytest.mark.parametrize("row", [0, 7])
 @pytest.mark.parametrize("is_new", [True, False])
-def test_one_wrong_timestamp_does_not_wipe_the_model(make, X, saved, row, is_new):
+def test_one_wrong_timestamp_does_not_wipe_the_model(timed, X, saved, row, is_new):
     times = 1.7e9 + np.arange(len(X))
-    model = make(half_life=60) if is_new else make(half_life=60).partial_fit(X, timestamps=times)
+    model = timed(60) if is_new else timed(60).partial_fit(X, timestamps=times)
     before = saved(model)
     times[row] *= 1000
     with pytest.raises(ValueError, match=rf"row {row} .*advance"):
@@ -71,13 +85,14 @@ def test_one_wrong_timestamp_does_not_wipe_the_model(make, X, saved, row, is_new
     assert saved(model) == before
 
 
-def test_max_gap_sets_the_limit(make, X):
-    model = make(half_life=1, max_gap=10).partial_fit(X, timestamps=0).partial_fit(X, timestamps=10)
+def test_max_gap_sets_the_limit(timed, X):
+    model = timed(1, max_gap=10).partial_fit(X, timestamps=0).partial_fit(X, timestamps=10)
     with pytest.raises(ValueError, match="max_gap"):
         model.learn_one(X[0], timestamp=21)
     assert total_weight(model.advance(1e4).partial_fit(X, timestamps=1e4)) == len(X)
 
 
+@pytest.mark.usefixtures("fades")
 def test_learning_goes_on_after_a_million_half_lives(make, X, table):
     model = make(half_life=1).partial_fit(X, timestamps=0)
     labels = model.labels_
@@ -91,21 +106,23 @@ def test_learning_goes_on_after_a_million_half_lives(make, X, table):
     assert_allclose(table(model), table(make().fit(X + 1)), atol=1e-9)
 
 
-def test_the_unit_of_time_cannot_change(make, X):
+def test_the_unit_of_time_cannot_change(timed, X):
     dates = np.full(len(X), np.datetime64("2026-01-01"))
     cases = [(10, None, 5.0), (10, 5.0, None), (10, 5.0, dates), (timedelta(1), dates, 5.0)]
     for half_life, first, then in cases:
-        model = make(half_life=half_life).partial_fit(X, timestamps=first)
-        with pytest.raises(ValueError, match="half_life"):
+        model = timed(half_life).partial_fit(X, timestamps=first)
+        with pytest.raises(ValueError, match=r"half_life|max_age"):
             model.partial_fit(X, timestamps=then)
 
 
+@pytest.mark.usefixtures("fades")
 def test_timestamps_may_follow_a_fit(make, X):
     model = make(half_life=timedelta(hours=1)).fit(X)
     model.partial_fit(X, timestamps=np.datetime64("2026-01-01T00"))
     assert total_weight(model.advance(np.datetime64("2026-01-01T01"))) == pytest.approx(len(X))
 
 
+@pytest.mark.usefixtures("fades")
 def test_merge_brings_both_models_to_the_later_clock(make, X):
     for first, second in (0, 20), (20, 0):
         ours, theirs = (make(half_life=10).partial_fit(X, timestamps=at) for at in (first, second))
@@ -113,6 +130,7 @@ def test_merge_brings_both_models_to_the_later_clock(make, X):
 
 
 @pytest.mark.parametrize("size", [1, 10, 400])
+@pytest.mark.usefixtures("fades")
 def test_a_cluster_that_stays_keeps_its_label_while_others_come_and_go(make, size):
     noise = np.random.default_rng(0).normal(0, 0.3, size=(4000, 1))
     model = make(n_clusters=2, half_life=100)
