@@ -1,4 +1,4 @@
-"""How each library finds neighbours and density clusters. See `kmeans.py` for what a contender is."""
+"""How each library finds neighbours and density clusters. `kmeans.py` defines a contender."""
 
 from typing import NamedTuple
 

@@ -1,7 +1,7 @@
 """How each library does each kind of k-means work.
 
-A contender takes the rows and the case's setting, prepares untimed, and returns the function to time.
-That returns what quality is computed from, or None.
+A contender takes the rows and the case's setting, prepares untimed, and returns the function to
+time. That returns what quality is computed from, or None.
 """
 
 import numpy as np

@@ -168,7 +168,7 @@ def test_labels_last_when_every_point_is_replaced(moves):
     model = shoal.IncrementalDBSCAN(3, window=300).partial_fit(random.normal(centers))
     for step in range(1, 6):
         ids = random.permutation(300)
-        rows = random.normal(centers[ids]) + [0, 50 * step * moves]
+        rows = random.normal(centers[ids]) + 50 * step * moves
         model.partial_fit(rows, ids=ids if moves else None)
         assert_array_equal(model.labels_, ids // 100)
         assert told(model) == []

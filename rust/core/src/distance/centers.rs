@@ -76,13 +76,17 @@ impl Centers {
 
     /// Moves a centre, and returns the squared length of the move.
     pub fn set(&mut self, index: usize, to: Row) -> f64 {
-        let squared = exact::between(to, &self.points[index]);
-        if squared > 0.0 {
-            to.copy_to(&mut self.points[index]);
-            self.moves_since_framing += 1;
-            self.rescreen(index);
-        }
-        squared
+        with_scratch(to.width(), |scratch| {
+            with_simd!(simd => {
+                let squared = exact::squared(simd, to, &self.points[index]);
+                if squared > 0.0 {
+                    to.copy_to(&mut self.points[index]);
+                    self.moves_since_framing += 1;
+                    self.screen.set(simd, index, &self.points[index], scratch);
+                }
+                squared
+            })
+        })
     }
 
     pub fn push(&mut self, row: Row) {

@@ -57,8 +57,9 @@ impl<'a> Row<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn copy_to(self, point: &mut [f64]) {
+        #[inline(always)]
         fn copy<T: Copy + Into<f64>>(values: &[T], scale: f64, point: &mut [f64]) {
             point.iter_mut().zip(values).for_each(|(to, from)| *to = (*from).into() * scale);
         }

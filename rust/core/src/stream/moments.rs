@@ -171,8 +171,13 @@ impl Moments {
 
     /// Adds another group to the one at `index`.
     pub fn absorb(&mut self, index: usize, group: Group) {
+        with_simd!(simd => self.absorb_with(simd, index, group));
+    }
+
+    #[inline(always)]
+    pub fn absorb_with<S: Simd>(&mut self, simd: S, index: usize, group: Group) {
         if group.weight > 0.0 {
-            with_simd!(simd => self.add(simd, index, group.mean.into(), group.weight));
+            self.add(simd, index, group.mean.into(), group.weight);
             self.scatters[index] += group.scatter;
         }
     }
