@@ -33,7 +33,7 @@ class Estimator(Parameterised):
     """
 
     n_jobs: int | None
-    # All that has been learned. The attribute appears with the first row.
+    # All that has been learned. The attribute appears with the first row, or `advance`.
     _model: _core.Model | None = None
     # The model that the parameters were last found to suit. Any assignment resets it.
     _checked: _core.Model | None = None
@@ -144,8 +144,9 @@ class Estimator(Parameterised):
         if (model := self._model) is None:
             new = self._new_model(self._identity(), rows)
             result = change(new, *arguments)
+            is_blank = not new.seen() and change is not _core.Model.advance
             # If another thread made one meanwhile, that one must get the change.
-            if not new.seen() or vars(self).setdefault("_model", new) is new:
+            if is_blank or vars(self).setdefault("_model", new) is new:
                 return result
             return self._update(rows, change, *arguments)
         if name := self._differing(model.fixed_parameters()):

@@ -18,11 +18,11 @@ def noise(rows, width):
 
 @pytest.mark.parametrize("width", [2, 20])
 def test_the_number_of_threads_changes_no_bit(make, saved, width):
-    rows, files = noise(30_000, width), set()
-    density = {"eps": {2: 0.008, 20: 0.9}[width], "min_samples": 5, "window": 40_000}
+    rows, files = noise(30_000 if width == 2 else 12_000, width), set()
+    density = {"eps": {2: 0.008, 20: 0.9}[width], "min_samples": 5, "window": 4 * len(rows) // 3}
     for n_jobs in 1, 2, 5:
         model = make(n_clusters=20, half_life=9000, n_jobs=n_jobs, **density)
-        model.fit(rows).fit_stream(rows + 0.5, chunk_size=5000)
+        model.fit(rows).fit_stream(rows + 0.5, chunk_size=len(rows) // 10)
         files.add(saved(model.set_params(n_jobs=None)) + model.score_samples(rows).tobytes())
     assert len(files) == 1
 

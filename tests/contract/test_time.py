@@ -144,3 +144,10 @@ def test_a_cluster_that_stays_keeps_its_label_while_others_come_and_go(make, siz
         ("born", old, ()),
     ]
     assert events[1].center == pytest.approx([20], abs=0.5)
+
+
+def test_advance_sets_the_clock_of_a_new_model(timed, X):
+    times = np.where(np.arange(len(X)) < 400, 0, 90_000)
+    with pytest.raises(ValueError, match="advance"):
+        timed(60).partial_fit(X, timestamps=times)
+    assert total_weight(timed(60).advance(90_000).partial_fit(X, timestamps=times)) == 200

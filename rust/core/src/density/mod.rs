@@ -5,6 +5,7 @@ mod census;
 mod eps;
 mod incoming;
 mod model;
+mod plan;
 mod precomputed;
 mod reads;
 mod refit;
@@ -12,6 +13,7 @@ mod rule;
 mod succession;
 mod sum;
 mod survey;
+mod turnover;
 mod update;
 mod window;
 

@@ -4,18 +4,18 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::census::Census;
 use super::incoming::{Incoming, Source, gather};
+use super::plan::Costs;
 use super::refit::Refit;
 use super::rule::{PointType, Rule};
+use super::turnover::Turnover;
 use super::update::{Ledger, UNKNOWN, update};
 use super::window::{Ids, LastChunk, Window};
 use crate::base::{Control, Error, Result, ensure_memory, require};
-use crate::distance::{Cloud, Metric, NARROW, Rows};
-use crate::neighbors::dynamic::Dynamic;
+use crate::distance::{Cloud, Metric, Rows};
 use crate::neighbors::{Algorithm, MOST_POINTS};
 use crate::stream::{Chunk, Clock, Event, Labels, Learner, NOISE, Outcome, Predictor, Time};
 
@@ -39,6 +39,10 @@ pub struct Dbscan {
     rule: Rule,
     window: Option<Arc<Window>>,
     ledger: Ledger,
+    /// How many neighbours a search listed when that was last sampled.
+    listed: usize,
+    #[cfg(test)]
+    pub(super) prefers_batches: bool,
 }
 
 /// The part of the state that is not points.
@@ -62,7 +66,15 @@ impl Dbscan {
         let rule = Rule::new(metric, eps, min_samples)?;
         let window = census.map(|census| census.into_window(rule).map(Arc::new)).transpose()?;
         let ledger = Ledger::new(vec![UNKNOWN; window.as_ref().map_or(0, |window| window.len)]);
-        Ok(Self { course, rule, window, ledger })
+        Ok(Self {
+            course,
+            rule,
+            window,
+            ledger,
+            listed: 0,
+            #[cfg(test)]
+            prefers_batches: false,
+        })
     }
 
     /// The same points in the first slots, with their times changed in a way that keeps the order.
@@ -93,8 +105,9 @@ impl Dbscan {
         let (len, unready) =
             self.window.as_ref().map_or((0, 0), |it| (it.len, it.cycles_to_prepare()));
         let width = self.window.as_ref().map_or(width, |window| window.store.kind().width());
-        let search = Dynamic::cycles_per_search(width, len + points);
-        points.saturating_mul(2 * search + 2000).saturating_add(unready)
+        Costs { len: len + points, width, listed: self.listed }
+            .of_update(points)
+            .saturating_add(unready)
     }
 
     /// Checks everything about a chunk but its timestamps.
@@ -126,56 +139,14 @@ impl Dbscan {
         Ok(Incoming { cloud, ids, weights: chunk.weights.map(Cow::Borrowed), times: None })
     }
 
-    /// The slots that leave and the rows that arrive, oldest first, once `clock` is the model's.
     fn turnover(&self, incoming: Option<&Incoming>, clock: &Clock) -> (Vec<u32>, Vec<u32>) {
-        let (mut leaving, mut arriving) = (Vec::new(), Vec::new());
-        if let Some(incoming) = incoming {
-            let is_kept = |&row: &u32| {
-                incoming.weight(row as usize) > 0.0
-                    && !clock.has_outlived(incoming.time(row as usize))
-            };
-            arriving.extend((0..incoming.cloud.len() as u32).filter(is_kept));
-            if let Ids::Given(ids) = &incoming.ids {
-                // Of rows with one id, the last is where the point ends up.
-                let mut seen = FxHashSet::default();
-                arriving.reverse();
-                arriving.retain(|&row| seen.insert(ids[row as usize]));
-                arriving.reverse();
-                let moved =
-                    |&row: &u32| self.window.as_ref()?.directory().by_id.get(ids[row as usize]);
-                leaving.extend(arriving.iter().filter_map(moved));
-            }
-            if let Some(times) = &incoming.times {
-                arriving.sort_by(|&a, &b| {
-                    (times[a as usize] + 0.0).total_cmp(&(times[b as usize] + 0.0))
-                });
-            }
+        Turnover {
+            window: self.window.as_deref(),
+            incoming,
+            clock,
+            most: self.course.settings.window,
         }
-        let len =
-            self.window.as_ref().map_or(0, |window| window.len) - leaving.len() + arriving.len();
-        let (mut excess, mut dropped) =
-            (self.course.settings.window.map_or(0, |most| len.saturating_sub(most)), 0);
-        if let Some(window) =
-            self.window.as_ref().filter(|_| excess > 0 || clock.max_age().is_some())
-        {
-            let moved: FxHashSet<_> = leaving.iter().copied().collect();
-            for (_, slot) in
-                window.directory().by_age.iter().filter(|(_, slot)| !moved.contains(slot))
-            {
-                let time = window.times[slot as usize];
-                let is_older = |&row: &u32| incoming.is_some_and(|it| it.time(row as usize) < time);
-                while excess > 0 && arriving.get(dropped).is_some_and(is_older) {
-                    (excess, dropped) = (excess - 1, dropped + 1);
-                }
-                if excess == 0 && !clock.has_outlived(time) {
-                    break;
-                }
-                leaving.push(slot);
-                excess = excess.saturating_sub(1);
-            }
-        }
-        arriving.drain(..dropped + excess);
-        (leaving, arriving)
+        .decide()
     }
 
     /// Returns the slots of the rows that arrive, and the events.
@@ -193,11 +164,17 @@ impl Dbscan {
         }
         if let Some(window) = &mut self.window {
             let kind = window.store.kind();
-            let must_widen =
+            // Float32 blocks cannot take float64 rows.
+            let needs_batch =
                 kind.is_float32() && arrivals.is_some_and(|(it, _)| !it.cloud.is_float32());
-            // A batch costs this many times less for each point than an update does.
-            let advantage = if kind.width() <= NARROW { 3 } else { 2 };
-            if !must_widen && changes * advantage <= window.len.max(64) {
+            #[cfg(test)]
+            let needs_batch = needs_batch || self.prefers_batches;
+            let stored = leaving.iter().take(3).map(|&slot| window.store.row(slot));
+            let new = arrivals
+                .iter()
+                .flat_map(|(it, rows)| rows.iter().take(3).map(|&row| it.cloud.row(row as usize)));
+            let sample: Vec<_> = stored.chain(new).collect();
+            if !needs_batch && window.favors_update(changes, &sample, &mut self.listed, control)? {
                 return update(
                     (Arc::make_mut(window), &mut self.ledger),
                     leaving,

@@ -127,16 +127,27 @@ impl Predictor for Window {
 
     /// Minus the distance to the nearest core.
     fn score(&self, matrix: Matrix, scores: &mut [f64], control: &Control) -> Result<()> {
-        let is_core = |slot| {
-            matches!(self.status(slot), Status::Core(_)) && !self.store.row(slot).has_no_direction()
-        };
         let found = self.answer(matrix, control, |rows| {
-            let nearest = self.index(control)?.nearest(&self.store, rows, &is_core, control)?;
+            let nearest = |is_blank: bool| {
+                let accepts = |slot| {
+                    matches!(self.status(slot), Status::Core(_))
+                        && self.store.row(slot).has_no_direction() == is_blank
+                };
+                self.index(control)?.nearest(&self.store, rows, &accepts, control)
+            };
             let distance = |(reduced, row): (f64, &Row)| match reduced.is_finite() {
                 true => self.rule.metric.distance(*row, reduced),
                 false => reduced,
             };
-            Ok(nearest.into_iter().zip(rows).map(distance).collect())
+            let mut distances: Vec<_> =
+                nearest(false)?.into_iter().zip(rows).map(distance).collect();
+            if self.rule.links_blanks() && distances.iter().any(|distance| *distance > 1.0) {
+                let to_blanks = distances.iter_mut().zip(nearest(true)?);
+                to_blanks
+                    .filter(|(_, reduced)| reduced.is_finite())
+                    .for_each(|(it, _)| *it = it.min(1.0));
+            }
+            Ok(distances)
         })?;
         scores.iter_mut().zip(found).for_each(|(score, distance)| *score = 0.0 - distance);
         Ok(())

@@ -8,7 +8,7 @@ use super::rule::Rule;
 use super::succession::{Heirs, Lost, Succession, reluctance};
 use super::sum::Centroid;
 use super::window::{Link, Status, Window};
-use crate::base::{Control, Pages, Result, ensure_memory};
+use crate::base::{Control, Pages, Result, ensure_memory, sortable};
 use crate::distance::blocks;
 use crate::neighbors::{Algorithm, Index};
 use crate::stream::{Event, Label, NOISE, Time};
@@ -135,7 +135,7 @@ fn combine(
         sources.extend(staying.map(|slot| Source::Slot(old, slot)));
     }
     sources.extend(arriving.iter().map(|&row| Source::Row(incoming, row as usize)));
-    sources.sort_by(|a, b| (a.time() + 0.0).total_cmp(&(b.time() + 0.0)));
+    sources.sort_by_key(|source| sortable(source.time()));
     let slot_of =
         |source: &Source| if let Source::Slot(_, slot) = source { Some(*slot) } else { None };
     let earlier: Vec<_> = sources.iter().map(slot_of).collect();

@@ -59,6 +59,11 @@ impl Rule {
         self.isolates_blanks && row.has_no_direction()
     }
 
+    /// Whether zero rows are near everything.
+    pub fn links_blanks(&self) -> bool {
+        self.metric == Metric::Cosine && !self.isolates_blanks
+    }
+
     pub fn crowding(&self) -> Crowding {
         Crowding { norm: self.metric.norm(), limit: self.limit, mass: self.threshold }
     }

@@ -10,7 +10,7 @@ use super::window::Status;
 use super::*;
 use crate::base::encoding::{seal, unseal};
 use crate::base::{Control, Matrix, Points, Random};
-use crate::distance::{Metric, Row};
+use crate::distance::{Cloud, Metric, Row};
 use crate::neighbors::Algorithm;
 use crate::stream::{Chunk, Clock, Event, EventKind, Label, Learner, NOISE, Predictor};
 use crate::testing::{algorithms, config, samples_in_any_metric};
@@ -58,6 +58,29 @@ fn assert_is_dbscan(window: &Window, min_samples: u64) -> Vec<Label> {
     order
 }
 
+fn assert_scores(window: &Window, queries: Matrix) {
+    let (metric, control, mut scores) =
+        (window.rule.metric, &Control::new(1), vec![0.0; queries.height]);
+    window.score(queries, &mut scores, control).unwrap();
+    let queries = Cloud::of(queries, metric, control).unwrap();
+    let cores =
+        window.slots().into_iter().filter(|&slot| matches!(window.status(slot), Status::Core(_)));
+    let cores: Vec<_> = cores
+        .map(|slot| window.store.row(slot))
+        .filter(|core| !window.rule.isolates(*core))
+        .collect();
+    for (query, score) in (0..scores.len()).map(|at| queries.row(at)).zip(&scores) {
+        let to = |core: &Row| {
+            if core.has_no_direction() {
+                1.0
+            } else {
+                metric.distance(query, metric.norm().between(query, *core))
+            }
+        };
+        assert_eq!(-score, cores.iter().map(to).fold(f64::INFINITY, f64::min));
+    }
+}
+
 /// Events account for every label that came or went, and describe their clusters.
 fn assert_events_explain(mut labels: Vec<Label>, events: &[Event], window: &Window) {
     let clusters = window.clusters();
@@ -87,7 +110,8 @@ fn model(
     Dbscan::new(settings, Clock::default()).unwrap()
 }
 
-/// Inserts, moves and deletes at random. A twin that is saved and loaded now and then must agree.
+/// Inserts, moves and deletes at random. A twin must agree, although it is saved and loaded now and
+/// then, and is led to cluster afresh.
 fn churn(mut model: Dbscan, min_samples: u64, rows: Matrix, most: usize, random: &mut Random) {
     let (control, mut twin, mut done) = (&Control::new(2), model.clone(), 0);
     let (is_weighted, mut labels) = (random.below(3) == 0, Vec::new());
@@ -98,6 +122,7 @@ fn churn(mut model: Dbscan, min_samples: u64, rows: Matrix, most: usize, random:
             || (0..count).map(|_| live[random.below(live.len())]).collect::<Vec<_>>();
         let ids = (!live.is_empty()).then(&mut some_ids).filter(|_| random.below(3) == 0);
         let weights: Vec<_> = (0..count).map(|_| (1 + random.below(6)) as f64 / 2.0).collect();
+        twin.prefers_batches = random.below(3) == 0;
         let [events, twins] = match ids {
             Some(ids) if random.below(2) == 0 => {
                 [&mut model, &mut twin].map(|it| it.delete(&ids, control).unwrap())
@@ -111,6 +136,7 @@ fn churn(mut model: Dbscan, min_samples: u64, rows: Matrix, most: usize, random:
             }
         };
         let window = window_of(&model);
+        assert_scores(&window, rows.slice(0..done.min(9)));
         assert_events_explain(labels, &events, &window);
         labels = assert_is_dbscan(&window, min_samples);
         let told = |events: Vec<Event>| {

@@ -221,8 +221,15 @@ impl Window {
         }
         let mut slots = self.slots();
         slots.retain(|&slot| !self.rule.isolates(self.store.row(slot)));
-        let points = Weighed { store: &self.store, mass_of: &|slot| self.mass(slot) };
-        Ok(publish(&self.index, Dynamic::new(points, &slots, self.rule.crowding(), control)?))
+        let index =
+            self.with_points(|points| Dynamic::new(points, &slots, self.rule.crowding(), control))?;
+        Ok(publish(&self.index, index))
+    }
+
+    /// The index seeks cores.
+    pub(super) fn with_points<T>(&self, work: impl FnOnce(Weighed) -> T) -> T {
+        let is_sought = &|slot| matches!(self.status(slot), Status::Core(_));
+        work(Weighed { store: &self.store, mass_of: &|slot| self.mass(slot), is_sought })
     }
 }
 

@@ -95,7 +95,7 @@ proptest! {
         sample.with_cloud(|cloud| {
             let (control, norm, store) = (&Control::new(2), cloud.metric().norm(), Store::new(cloud));
             let limit = cloud.metric().limit(sample.radius(cloud, rank));
-            let points = Weighed { store: &store, mass_of: &|_| 1 };
+            let points = Weighed { store: &store, mass_of: &|_| 1, is_sought: &|slot| slot % 3 > 0 };
             let mut index = Dynamic::new(points, &[], Crowding { norm, limit, mass: 3 }, control).unwrap();
             let (mut is_live, mut random) = (vec![false; cloud.len()], Random::new(sample.seed));
             for percent in [90, 10, 3, 60, 100] {

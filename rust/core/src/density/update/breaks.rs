@@ -70,7 +70,9 @@ impl Update<'_> {
         self.huddle.gather(cores);
         // Comparing on would soon cost more than a search does.
         let search = Dynamic::cycles_per_search(self.store.kind().width(), self.window.len);
-        let ends = self.huddle.one_of_each_group(256 + search / (4 * self.store.kind().width()));
+        let ends = self
+            .huddle
+            .one_of_each_group(256 + 4 * cores.len() + search / (4 * self.store.kind().width()));
         // A lost end hands its ties on.
         if ends.len() > 1 || self.breaks.numbers.contains_key(&lost) {
             let lost = self.breaks.number(lost);

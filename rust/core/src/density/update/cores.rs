@@ -10,7 +10,7 @@ use super::super::window::{Handle, Status};
 use super::ledger::{MOST_SUPPORT, QUEUED, UNKNOWN};
 use super::{Member, Update};
 use crate::base::Result;
-use crate::neighbors::dynamic::{Cover, Crowd, Dynamic, Near, Weighed};
+use crate::neighbors::dynamic::{Cover, Crowd, Dynamic, Near};
 
 /// The delegate of each crowd that was met, by its key.
 type Delegates = FxHashMap<u32, u32>;
@@ -29,8 +29,9 @@ impl Update<'_> {
         let is_indexed = |slot: &u32| !self.window.rule.isolates(self.store.row(*slot));
         let [removed, added] =
             [leaving, arrived].map(|all| Vec::from_iter(all.iter().copied().filter(is_indexed)));
-        let points = Weighed { store: self.store, mass_of: &|slot| self.window.mass(slot) };
-        for (slot, cover) in index.update(points, &removed, &added, self.control)? {
+        let covers =
+            self.window.with_points(|points| index.update(points, &removed, &added, self.control));
+        for (slot, cover) in covers? {
             let is_core = matches!(self.window.status(slot), Status::Core(_));
             if cover == Cover::Lost || !is_core {
                 self.queue(slot, is_core);
@@ -57,13 +58,16 @@ impl Update<'_> {
                 this.ledger.supports[slot as usize] = this.examine(slot, near, &mut delegates);
             })?;
         }
+        let rising =
+            |member: &Member| if let Member::Rising(slot) = member { Some(*slot) } else { None };
+        index.mark(self.store, self.members.iter().filter_map(rising));
         Ok(())
     }
 
     /// Takes the mass of leaving points from their neighbours, one point after another.
     fn dismiss(&mut self, index: &Dynamic, leaving: &[u32]) -> Result<()> {
-        let (mut delegates, mut cores, mut borders) =
-            (Delegates::default(), Vec::new(), Vec::new());
+        let (mut delegates, [mut cores, mut weak, mut borders]) =
+            (Delegates::default(), <[Vec<_>; 3]>::default());
         let mut all_leaving = None;
         self.search(index, leaving, true, |this, slot, near| {
             let (status, mass) = (this.window.status(slot), this.window.mass(slot));
@@ -80,8 +84,8 @@ impl Update<'_> {
                 *support = support.saturating_sub(if is_counted { mass } else { 0 });
                 match this.window.status(other) {
                     Status::Core(_) => {
-                        if !is_counted || *support < this.window.rule.threshold {
-                            this.queue(other, true);
+                        if *support == UNKNOWN || *support < this.window.rule.threshold {
+                            weak.push(other);
                         }
                         cores.push(other);
                     }
@@ -89,6 +93,8 @@ impl Update<'_> {
                     _ => {}
                 }
             }
+            this.vouch_for(&weak, &cores);
+            weak.clear();
             if !is_core {
                 return;
             }
@@ -107,6 +113,26 @@ impl Update<'_> {
             this.mend(slot, &cores);
             this.strand(status, borders.drain(..));
         })
+    }
+
+    /// Queues the `weak` cores, except those that some `cores` are enough for. In a dense place that
+    /// spares each a search that would list thousands.
+    fn vouch_for(&mut self, weak: &[u32], cores: &[u32]) {
+        let threshold = self.window.rule.threshold;
+        let is_worthwhile = weak.len() > 2 && cores.len() >= 64;
+        if is_worthwhile {
+            self.huddle.gather(cores);
+        }
+        for &slot in weak {
+            let mass_near = || {
+                self.huddle
+                    .mass_near(self.store.row(slot), AMPLE * threshold, |it| self.window.mass(it))
+            };
+            match is_worthwhile.then(mass_near).filter(|mass| *mass >= threshold) {
+                Some(mass) => self.ledger.supports[slot as usize] = mass,
+                None => self.queue(slot, true),
+            }
+        }
     }
 
     /// Unsettles the `borders` near a lost core that were in its cluster, unless they are also near

@@ -57,6 +57,7 @@ pub struct Grower<'a> {
     tree: &'a mut Tree,
     store: &'a Store,
     mass_of: &'a dyn Fn(u32) -> u64,
+    is_sought: &'a dyn Fn(u32) -> bool,
     crowding: Crowding,
     control: &'a Control<'a>,
     /// The coordinates of the edits.
@@ -67,11 +68,20 @@ pub struct Grower<'a> {
 impl<'a> Grower<'a> {
     pub fn new(
         tree: &'a mut Tree,
-        Weighed { store, mass_of }: Weighed<'a>,
+        Weighed { store, mass_of, is_sought }: Weighed<'a>,
         crowding: Crowding,
         control: &'a Control,
     ) -> Self {
-        Self { tree, store, mass_of, crowding, control, points: Vec::new(), reports: Vec::new() }
+        Self {
+            tree,
+            store,
+            mass_of,
+            is_sought,
+            crowding,
+            control,
+            points: Vec::new(),
+            reports: Vec::new(),
+        }
     }
 
     pub fn plant(mut self, slots: &[u32]) -> Result<()> {
@@ -178,9 +188,15 @@ impl<'a> Grower<'a> {
         let Crowding { norm, limit, mass } = self.crowding;
         let is_crowd = (totals.size >= LEAST_CROWD && totals.mass >= mass)
             && Ruler::new(norm, limit).spans(bounds.iter().map(|[low, high]| high - low));
+        let has_sought = match node.children {
+            Some(children) => children.into_iter().any(|child| tree.node(child).has_sought),
+            None => {
+                tree.bucket(id).places().any(|(panel, lane)| (self.is_sought)(panel.slot(lane)))
+            }
+        };
         tree.set_bounds(id, bounds);
         tree.totals.set_if_changed(id as usize, totals);
-        tree.nodes.set_if_changed(id as usize, Node { is_crowd, ..node });
+        tree.nodes.set_if_changed(id as usize, Node { is_crowd, has_sought, ..node });
     }
 
     fn rebuild(&mut self, top: NodeId, mut items: Vec<Item>, reports: bool) -> Result<NodeId> {

@@ -63,7 +63,21 @@ impl<'a> Huddle<'a> {
     }
 
     pub fn is_any_near(&self, row: Row) -> bool {
-        self.everyone().enumerate().any(|(panel, all)| self.near(row, panel, all) != 0)
+        self.mass_near(row, 1, |_| 1) > 0
+    }
+
+    /// The mass near a row, or at least `enough` of it.
+    pub fn mass_near(&self, row: Row, enough: u64, mass_of: impl Fn(u32) -> u64) -> u64 {
+        let mut mass = 0;
+        for (panel, all) in self.everyone().enumerate() {
+            mass += lanes(self.near(row, panel, all))
+                .map(|lane| mass_of(self.slots[panel * LANES + lane]))
+                .sum::<u64>();
+            if mass >= enough {
+                break;
+            }
+        }
+        mass
     }
 
     /// One point of each connected group. A group is left incomplete, and so counts as several,

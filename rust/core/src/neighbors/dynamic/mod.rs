@@ -44,11 +44,13 @@ enum Form {
     Shelf(Shelf),
 }
 
-/// The rows of points, and their masses.
+/// What the index asks of its points.
 #[derive(Clone, Copy)]
 pub struct Weighed<'a> {
     pub store: &'a Store,
     pub mass_of: &'a dyn Fn(u32) -> u64,
+    /// Whether [`Dynamic::nearest`] may want a point. It skips the nodes that have none.
+    pub is_sought: &'a dyn Fn(u32) -> bool,
 }
 
 impl Dynamic {
@@ -128,7 +130,27 @@ impl Dynamic {
         Ok(())
     }
 
-    /// The reduced distance from each query to the nearest point that `accepts` picks.
+    /// About how much a search for all these queries would list. A crowd counts as a few points.
+    pub fn listed_near(&self, store: &Store, queries: &[Row], control: &Control) -> Result<usize> {
+        if let Form::Shelf(shelf) = &self.form {
+            return Ok(shelf.estimate_hits(store, queries, self.crowding.limit));
+        }
+        let mut listed = 0;
+        self.search(store, queries, true, control, |_, near| {
+            listed += near.points.len() + 4 * near.crowds.len()
+        })?;
+        Ok(listed)
+    }
+
+    /// Says that some points of the index have become sought.
+    pub fn mark(&mut self, store: &Store, slots: impl Iterator<Item = u32>) {
+        if let Form::Tree(walker) = &mut self.form {
+            slots.for_each(|slot| walker.tree.mark(&Point::of(store.row(slot)), slot));
+        }
+    }
+
+    /// The reduced distance from each query to the nearest point that `accepts` picks, which must all
+    /// be sought.
     pub fn nearest(
         &self,
         store: &Store,

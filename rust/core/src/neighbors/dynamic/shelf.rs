@@ -113,6 +113,19 @@ impl Shelf {
         Ok(finds)
     }
 
+    /// From a few panels.
+    pub fn estimate_hits(&self, store: &Store, queries: &[Row], limit: f64) -> usize {
+        let step = self.panels.len().div_ceil(8).max(1);
+        let panels = self.occupied.iter().enumerate().step_by(step);
+        let rows = panels.flat_map(|(at, mask)| {
+            lanes(*mask).map(move |lane| store.row((at * LANES + lane) as u32))
+        });
+        let hits = |row| {
+            queries.iter().filter(|query| self.gauge.norm().between(**query, row) <= limit).count()
+        };
+        step * rows.map(hits).sum::<usize>()
+    }
+
     pub fn nearest(
         &self,
         store: &Store,

@@ -39,6 +39,8 @@ pub struct Node {
     /// `None` for a leaf.
     pub children: Option<[NodeId; 2]>,
     pub is_crowd: bool,
+    /// False only if none of its points is sought.
+    pub has_sought: bool,
 }
 
 /// The first point of a right child. Equal coordinates go by slot, so that repeats split too.
@@ -198,6 +200,15 @@ impl Tree {
             self.buckets[id as usize] = None;
         }
         self.nodes[id as usize].children = self.unused.replace(id).map(|next| [next; 2]);
+    }
+
+    pub fn mark(&mut self, point: &[f64], slot: u32) {
+        let mut next = Some(self.root);
+        while let Some(id) = next {
+            let node = *self.node(id);
+            self.nodes.set_if_changed(id as usize, Node { has_sought: true, ..node });
+            next = node.children.map(|children| children[node.pivot.side(point, slot)]);
+        }
     }
 
     /// The highest crowd above a point.

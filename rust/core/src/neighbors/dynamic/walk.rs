@@ -136,7 +136,7 @@ impl Walker {
         let (tree, mut best) = (&self.tree, Ruler::new(self.ruler.norm, f64::INFINITY));
         waiting.push((0.0, tree.root));
         while let Some((gap, id)) = waiting.pop() {
-            if gap >= best.outer {
+            if gap >= best.outer || !tree.node(id).has_sought {
                 continue;
             } else if let Some(children) = tree.node(id).children {
                 let [a, b] = children.map(|child| (best.gap_to(tree.bounds(child), point), child));
