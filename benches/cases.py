@@ -65,8 +65,8 @@ CASES = {
     "fit-pixels": Case(pixels, 64, who.default_fit(1), 5),
     "fit-tiny-10-seeds": Case(lambda: blobs(900, 6, 5, 1.5, np.float64), 5, who.default_fit(10)),
     "mini-batch-fit": Case(_stream(300_000), 48, who.MINI_BATCH_FIT),
-    "partial-fit-2000": Case(_stream(400_000), 48, who.partial_fit(2000), 5, per_row=True),
-    "partial-fit-100": Case(_stream(100_000), 48, who.partial_fit(100), 20, per_row=True),
+    "partial-fit-2000": Case(_stream(2_000_000), 48, who.partial_fit(2000), 5, per_row=True),
+    "partial-fit-100": Case(_stream(500_000), 48, who.partial_fit(100), 20, per_row=True),
     "partial-fit-384d": Case(
         lambda: embeddings(100_000, 384, 100), 64, who.partial_fit(1000), per_row=True
     ),

@@ -82,6 +82,12 @@ impl RowPanel {
         &self.lines
     }
 
+    /// Takes the lines of a panel that was loaded before. Its norms are not kept.
+    #[inline(always)]
+    pub fn set_lines(&mut self, lines: &[Line]) {
+        self.lines.iter_mut().zip(lines).for_each(|(to, from)| *to = *from);
+    }
+
     /// Puts a row that is already in frame coordinates into one lane. Its norm is not kept.
     pub fn set_lane(&mut self, lane: usize, point: &[f32]) {
         tile::set_lane(&mut self.lines, lane, point.iter().copied());

@@ -4,20 +4,22 @@
 //! and the one that lowers the cost most is kept; the first drawn wins a tie. Reading the rows costs
 //! more than judging a candidate, so each pass over the rows keeps up to three of sixteen, and
 //! corrects the others' gains after each. That is about as greedy as the usual `2 + ln k`
-//! candidates for each centre. Time is O(n k d), and memory 6 bytes a row.
+//! candidates for each centre. Time is O(n k d), and memory at most 22 bytes a row.
 
 use fearless_simd::{f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use crate::base::simd::with_simd;
 use crate::base::{Control, Masses, Random, Result};
-use crate::distance::tile::{LANES, lanes_of};
+use crate::distance::tile::{LANES, Line, lanes_of};
 use crate::distance::{Frame, RowPanel, Rows, blocks};
 
 /// A draw picks a cell of this many rows, then a row in it.
 const CELL: usize = 32;
 /// The cost of every row before the first centre: beyond any distance in a frame.
 const FAR: f32 = (1u128 << 110) as f32;
+
+const SHORT: usize = 4;
 
 /// How much each candidate would lower the cost.
 type Gains = [f64; LANES];
@@ -71,6 +73,9 @@ struct Field<'a> {
     costs: Vec<f32>,
     /// For each row, a bit for each candidate that is nearer than that.
     nearer: Vec<u16>,
+    /// For each task, if rows are so short that arranging them costs more than measuring them:
+    /// the lines of their panels.
+    panels: Vec<Vec<Line>>,
 }
 
 struct WeightedRows<'a> {
@@ -95,6 +100,7 @@ impl<'a> Field<'a> {
             rows: WeightedRows { rows, frame: Frame::amid(rows, rows.magnitude()), weight_scale },
             costs: vec![FAR; rows.len()],
             nearer: vec![u16::MAX; rows.len()],
+            panels: Vec::new(),
         }
     }
 
@@ -133,12 +139,16 @@ impl<'a> Field<'a> {
     ) -> Result<Gains> {
         let (rows, count, width) = (&self.rows, self.costs.len(), self.rows.frame.width());
         let size = LANES * (4096 / (width + 12)).max(4);
-        let pieces = self.costs.chunks_mut(size).zip(self.nearer.chunks_mut(size));
+        self.panels.resize(count.div_ceil(size), Vec::new());
+        let pieces =
+            self.costs.chunks_mut(size).zip(self.nearer.chunks_mut(size)).zip(&mut self.panels);
         let cycles = count * (2 * width + 16) / if kept.is_some() { 4 } else { 1 };
-        let parts = control.map(cycles, pieces.enumerate(), |(task, (costs, nearer))| {
-            let mut sweep = Sweep { rows, candidates, kept, first: task * size, costs, nearer };
-            Ok(with_simd!(simd => sweep.run(simd)))
-        })?;
+        let parts =
+            control.map(cycles, pieces.enumerate(), |(task, ((costs, nearer), panels))| {
+                let mut sweep =
+                    Sweep { rows, candidates, kept, first: task * size, costs, nearer, panels };
+                Ok(with_simd!(simd => sweep.run(simd)))
+            })?;
         Ok(std::array::from_fn(|lane| parts.iter().map(|gains| gains[lane]).sum()))
     }
 }
@@ -151,6 +161,7 @@ struct Sweep<'a> {
     first: usize,
     costs: &'a mut [f32],
     nearer: &'a mut [u16],
+    panels: &'a mut Vec<Line>,
 }
 
 impl Sweep<'_> {
@@ -170,8 +181,16 @@ impl Sweep<'_> {
         };
         let [mut gains, mut squares] = [[f32x16::splat(simd, 0.0); LANES]; 2];
         let mut panel = RowPanel::new(self.rows.frame.width());
-        for offsets in offsets.chunks(LANES) {
-            panel.load(simd, &self.rows.frame, self.rows.rows, self.first, offsets);
+        let width = self.rows.frame.width();
+        let keeps_panels = self.kept.is_none() && width <= SHORT;
+        for (index, offsets) in offsets.chunks(LANES).enumerate() {
+            match self.panels.get(index * width..(index + 1) * width).filter(|_| keeps_panels) {
+                Some(lines) => panel.set_lines(lines),
+                None => {
+                    panel.load(simd, &self.rows.frame, self.rows.rows, self.first, offsets);
+                    self.panels.extend(panel.lines().iter().filter(|_| keeps_panels));
+                }
+            }
             panel.squares_to(simd, &self.candidates.panel, LANES, &mut squares);
             self.consume(simd, &squares, offsets, &mut gains);
         }

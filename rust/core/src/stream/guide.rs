@@ -150,14 +150,14 @@ impl Guide {
         scratch: &mut [f32],
     ) -> i32 {
         self.frame.project(simd, row, scratch);
-        // Even and odd coordinates have their own sums, so that neither waits for the other.
+        // Four coordinates have their own sums, so that none waits for another.
         let (panel, x) = (self.panel.lines(), &scratch[..self.panel.lines().len()]);
         let (zero, step) = (f32x16::splat(simd, 0.0), SquaredDifference);
-        let (lines, values) = (panel.as_chunks::<2>(), x.as_chunks::<2>());
-        let [even, odd] = tile(simd, step, [zero; 2], lines.0.len(), |pair: usize, n: usize| {
-            (&lines.0[pair][n], values.0[pair][n])
+        let (lines, values) = (panel.as_chunks::<4>(), x.as_chunks::<4>());
+        let [a, b, c, d] = tile(simd, step, [zero; 4], lines.0.len(), |quad: usize, n: usize| {
+            (&lines.0[quad][n], values.0[quad][n])
         });
-        let [squares] = tile(simd, step, [even + odd], lines.1.len(), |axis: usize, _| {
+        let [squares] = tile(simd, step, [(a + b) + (c + d)], lines.1.len(), |axis: usize, _| {
             (&lines.1[axis], values.1[axis])
         });
 

@@ -93,8 +93,11 @@ fn find_doubtful<S: Simd>(
         offsets += LANES as u32;
     }
     doubtful.truncate(count);
-    // The last few rows of a piece are simply searched every time.
-    doubtful.extend((block.end - rest.len()) as u32..block.end as u32);
+    for at in block.end - rest.len()..block.end {
+        piece.upper[at] = (piece.upper[at] + of_center[piece.labels[at] as usize]) * UP;
+        piece.lower[at] = (piece.lower[at] - of_others) * DOWN;
+        doubtful.extend((!(piece.upper[at] < piece.lower[at])).then_some(at as u32));
+    }
 }
 
 /// How many listed rows to search now. Those that do not fill a panel wait for more.

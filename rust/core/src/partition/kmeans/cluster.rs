@@ -4,23 +4,14 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
-use crate::base::Points;
-use crate::base::simd::with_simd;
-use crate::distance::tile::{CONSECUTIVE, LANES};
 use crate::distance::{Batch, RowPanel, Rows, exact};
 use crate::stream::{Group, Moments, Summary};
-
-/// A row may wait in the backlog once its cluster is this many times as heavy.
-const SETTLED: f64 = 128.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cluster {
     /// One group: all rows of the cluster. Without weight, its mean still marks the centre's place.
     total: Moments,
     summary: Summary,
-    /// Rows that are in the total, and wait to enter the summary a whole panel at a time.
-    backlog: Points,
-    backlog_weights: Vec<f64>,
     /// Where the cluster has long been. When it splits, the side nearer to it keeps the label.
     pub anchor: Vec<f64>,
     /// How much more scatter may arise between parts before a split could pay.
@@ -38,8 +29,6 @@ impl Cluster {
         Self {
             total: Moments::collect(place.len(), [total]),
             summary: Summary::new(place.len()),
-            backlog: Points::zeros(place.len(), 0),
-            backlog_weights: Vec::new(),
             anchor: place.to_vec(),
             headroom: 0.0,
             removal_cost: 0.0,
@@ -66,9 +55,6 @@ impl Cluster {
     pub fn is_sound(&self, width: usize) -> bool {
         (self.total.is_sound(width) && self.total.len() == 1)
             && (self.summary.is_sound(width) && self.anchor.len() == width)
-            && (self.backlog.is_sound(width) && self.backlog.len() == self.backlog_weights.len())
-            && self.backlog.len() < LANES
-            && self.backlog_weights.iter().all(|weight| weight.is_normal() && *weight > 0.0)
     }
 
     #[inline]
@@ -76,7 +62,6 @@ impl Cluster {
         self.total.get(0)
     }
 
-    /// It has all rows once the cluster has caught up.
     pub fn summary(&self) -> &Summary {
         &self.summary
     }
@@ -111,35 +96,8 @@ impl Cluster {
         panel: Option<&mut RowPanel>,
     ) {
         let resolved = self.resolved_scatter();
-        let is_light = |weight: &f64| weight.is_normal() && weight * SETTLED < self.total().weight;
-        match panel {
-            Some(panel)
-                if batch.offsets.len() < LANES / 2 && batch.weights.iter().all(is_light) =>
-            {
-                for (index, weight) in batch.iter() {
-                    self.total.add(simd, 0, rows.row(index), weight);
-                    rows.row(index).copy_to(self.backlog.grow());
-                    self.backlog_weights.push(weight);
-                    if self.backlog_weights.len() == LANES {
-                        self.clear_backlog(simd, Some(panel));
-                    }
-                }
-            }
-            mut panel => {
-                if !self.backlog_weights.is_empty() {
-                    self.clear_backlog(simd, panel.as_deref_mut());
-                }
-                self.summary.add(simd, rows, batch, panel);
-                self.add_to_total(simd, rows, batch);
-            }
-        }
-        self.headroom -= self.resolved_scatter() - resolved;
-        self.has_changed = true;
-    }
-
-    /// The total grows by the rows, or is added up from the parts if those are fewer.
-    #[inline(always)]
-    fn add_to_total<S: Simd>(&mut self, simd: S, rows: &Rows, batch: Batch) {
+        self.summary.add(simd, rows, batch, panel);
+        // The total grows by the rows, or is added up from the parts if those are fewer.
         if batch.offsets.len() <= self.summary.parts().len() {
             for (index, weight) in batch.iter() {
                 self.total.add(simd, 0, rows.row(index), weight);
@@ -148,23 +106,8 @@ impl Cluster {
             self.total.clear(0);
             self.summary.parts().iter().for_each(|part| self.total.absorb_with(simd, 0, part));
         }
-    }
-
-    /// Brings the summary up to date.
-    pub fn catch_up(&mut self) {
-        if !self.backlog_weights.is_empty() {
-            let resolved = self.resolved_scatter();
-            with_simd!(simd => self.clear_backlog(simd, None));
-            self.headroom -= self.resolved_scatter() - resolved;
-        }
-    }
-
-    fn clear_backlog<S: Simd>(&mut self, simd: S, panel: Option<&mut RowPanel>) {
-        let weights = &self.backlog_weights[..];
-        let batch = Batch { first: 0, offsets: &CONSECUTIVE[..weights.len()], weights };
-        self.summary.add(simd, &Rows::of_points(&self.backlog, None), batch, panel);
-        self.backlog.truncate(0);
-        self.backlog_weights.clear();
+        self.headroom -= self.resolved_scatter() - resolved;
+        self.has_changed = true;
     }
 
     pub fn insert(&mut self, part: Group) {
@@ -174,7 +117,6 @@ impl Cluster {
     }
 
     pub fn fade(&mut self, factor: f64) {
-        self.catch_up();
         self.total.fade(factor);
         self.summary.fade(factor);
         self.removal_cost *= factor;

@@ -84,9 +84,9 @@ impl Codebook {
 
     /// The inertia of rows whose labels are known.
     pub(super) fn inertia_of(&self, rows: &Rows, labels: &[u32], control: &Control) -> Result<f64> {
-        const TASK: usize = 2048;
+        const TASK: usize = 256;
         let tasks = labels.chunks(TASK).enumerate();
-        let parts = control.map(rows.len() * (rows.width() / 2 + 8), tasks, |(task, labels)| {
+        let parts = control.map(rows.len() * (rows.width() + 16), tasks, |(task, labels)| {
             Ok(with_simd!(simd => self.cost_of(simd, rows, task * TASK, labels)))
         })?;
         Ok(parts.iter().sum())

@@ -131,7 +131,6 @@ impl<'a> Repair<'a> {
     /// Returns whether anything changed.
     pub fn review(&mut self, label: usize) -> Result<bool> {
         self.control.check()?;
-        self.clusters[label].catch_up();
         self.clusters[label].follow_anchor();
         let mut gain = self.clusters[label].resolved_scatter().max(0.0);
         let is_divisible = self.clusters[label].summary().parts().len() > 1;
@@ -240,8 +239,7 @@ impl<'a> Repair<'a> {
         Ok(true)
     }
 
-    fn pool(&mut self, members: Vec<usize>) -> Pool {
-        members.iter().for_each(|&label| self.clusters[label].catch_up());
+    fn pool(&self, members: Vec<usize>) -> Pool {
         let parts_of = |&label: &usize| self.clusters[label].summary().parts();
         let width = self.clusters[0].anchor.len();
         let parts = Moments::collect(width, members.iter().map(parts_of).flat_map(Moments::iter));

@@ -217,10 +217,12 @@ pub(super) fn add_rows(
     // each cluster while that is in cache.
     let block_size = ((1 << 16) / rows.width()).max(8 * clusters.len());
     let cycles = labels.len() * (3 * rows.width() + 60);
+    // A small chunk is still in the cache.
+    let is_far = control.threads_for(cycles) > 1 || labels.len() * rows.width() > 1 << 13;
     let size = clusters.len().div_ceil(control.threads_for(cycles));
     control.map(cycles, clusters.chunks_mut(size).enumerate(), |(task, clusters)| {
         let (mut buckets, mut panel) = (Buckets::default(), RowPanel::new(rows.width()));
-        let (mut own, mut weights) = (Vec::new(), Vec::new());
+        let (mut own, mut weights) = (Vec::new(), Vec::with_capacity(128));
         for block in blocks(0..labels.len(), block_size) {
             control.check()?;
             let (first, labels) = (first + block.start, &labels[block]);
@@ -230,7 +232,9 @@ pub(super) fn add_rows(
             for (cluster, mut offsets) in clusters.iter_mut().zip(buckets.iter()) {
                 weights.clear();
                 weights.extend(offsets.iter().map(|&offset| {
-                    rows.prefetch(first + offset as usize);
+                    if is_far {
+                        rows.prefetch(first + offset as usize);
+                    }
                     weight(first + offset as usize)
                 }));
                 if weights.contains(&0.0) {
