@@ -176,8 +176,8 @@ proptest! {
     #[test]
     fn updates_keep_it_dbscan_in_any_metric(
         sample in samples_in_any_metric(1..250usize, prop_oneof![3 => 1..4usize, 1 => 4..20usize]),
-        (rank, min_samples) in (0..25usize, 1..7u64),
-        window in prop::option::of(1..120usize),
+        (rank, min_samples) in prop_oneof![3 => (0..25usize, 1..7u64), 1 => (90..200usize, 30..90u64)],
+        window in prop::option::of(1..180usize),
     ) {
         let eps = sample.with_cloud(|cloud| sample.radius(cloud, rank));
         let model = model(sample.metric, eps, min_samples, window, Algorithm::Auto);
