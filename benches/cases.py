@@ -103,6 +103,9 @@ CASES = {
     "window-20k": _window(
         _map, Density(0.4, 10, window=20_000, chunk=100), 25, "dbscan", "incdbscan-rs"
     ),
+    "window-2k": _window(
+        _map, Density(1.0, 5, window=2000, chunk=20), 2, "dbscan", "incdbscan", "incdbscan-rs"
+    ),
     "window-150k": _window(_map, Density(0.17, 10, window=150_000, chunk=500), 25, "dbscan"),
     "window-giant": _window(
         lambda rows: uniform(rows, 2, float),

@@ -208,3 +208,24 @@ proptest! {
         churn(model, min_samples, points.as_matrix(), 70, random);
     }
 }
+
+#[test]
+fn crowds_whose_boxes_are_near_split_when_their_bridge_goes() {
+    let mut points = Points::new(2, vec![0.7, 0.7]);
+    for (shift, step) in
+        [0.0, 0.8].into_iter().flat_map(|shift| (0..64).map(move |step| (shift, step)))
+    {
+        points.push(&[shift + f64::from(step) / 100.0, shift + f64::from(63 - step) / 100.0]);
+    }
+    let (mut model, control) =
+        (model(Metric::Euclidean, 1.0, 5, None, Algorithm::Auto), &Control::new(1));
+    model
+        .learn(
+            Chunk { matrix: points.as_matrix(), weights: None, timestamps: None, ids: None },
+            control,
+        )
+        .unwrap();
+    assert_eq!(assert_is_dbscan(&window_of(&model), 5).len(), 1);
+    model.delete(&[0], control).unwrap();
+    assert_eq!(assert_is_dbscan(&window_of(&model), 5).len(), 2);
+}

@@ -116,6 +116,12 @@ proptest! {
                         assert!(!members.is_empty());
                         found.extend(members);
                     }
+                    for crowd in near.crowds.iter().take(1) {
+                        for other in crowd.surroundings().1 {
+                            let is_near = |a, b| norm.between(store.row(a), store.row(b)) <= limit;
+                            assert_eq!(crowd.meets(other), crowd.members().any(|a| other.members().any(|b| is_near(a, b))));
+                        }
+                    }
                     found.sort_unstable();
                     assert_eq!(found, live().filter(|&slot| to(slot) <= limit).collect::<Vec<_>>());
                     assert_eq!(nearest[at], live().filter(|slot| slot % 3 > 0).map(to).fold(f64::INFINITY, f64::min));
