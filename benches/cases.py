@@ -78,7 +78,6 @@ CASES = {
     "ball-tree-2d": _tree(lambda: _map(230_000)),
     "ball-tree-16d": _tree(lambda: blobs(100_000, 16, 50, 2, float), slow_peers=False),
     "ball-tree-pixels": _tree(pixels, slow_peers=False),
-    "kd-tree-2d": _tree(lambda: _map(230_000), "KDTree"),
     "kd-tree-8d-noise": _tree(lambda: uniform(100_000, 8), "KDTree", slow_peers=False),
     "pairwise-16d": Case(lambda: blobs(5000, 16, 10, 1, float), "euclidean", density.PAIRWISE),
     "pairwise-384d": Case(lambda: embeddings(4000, 384, 50), "cosine", density.PAIRWISE),

@@ -12,7 +12,8 @@ POINTS, WINDOW, CHUNK, REPORTS = 20_000_000, 100_000, 1000, 5
 
 def main():
     random = np.random.default_rng(0)
-    centers, drift = random.normal(0, 12, size=(100, 2)), random.normal(0, 0.003, size=(100, 2))
+    # The clusters move as one, so that the work of a step stays the same.
+    centers, drift = random.normal(0, 20, size=(100, 2)), np.array([0.003, 0.001])
     model = shoal.IncrementalDBSCAN(0.2, 10, window=WINDOW)
     for report in range(1, REPORTS + 1):
         seconds = 0.0

@@ -103,6 +103,8 @@ def _of_arrays(arrays: Any, shape: tuple[int, ...]) -> NDArray[np.object_]:
 class BallTree(_Tree):
     """An index of a copy of the rows of `X`, whose nodes are balls. It suits many dimensions.
 
+    In up to 12 dimensions its nodes are boxes, as `KDTree`'s are, since those rule out more.
+
     Parameters
     ----------
     X : array

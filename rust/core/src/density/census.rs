@@ -13,6 +13,9 @@ use crate::base::{Control, Matrix, Result, Values, require};
 use crate::distance::{Cloud, Rows};
 use crate::stream::{Label, NOISE, Tracker};
 
+/// Without rows, nothing else in a file bounds the width, and so the memory that it can claim.
+const WIDEST_EMPTY: usize = 1 << 24;
+
 #[derive(Serialize, Deserialize)]
 pub struct Census {
     width: usize,
@@ -81,7 +84,7 @@ impl Census {
         distinct.sort_unstable();
         distinct.dedup();
         require!(
-            (width > 0
+            ((1..=len.max(WIDEST_EMPTY)).contains(&width)
                 && height.checked_mul(width) == Some(len)
                 && (width == 2 || !rule.metric.is_on_globe()))
                 && [self.labels.len(), self.are_cores.len(), distinct.len()] == [height; 3]

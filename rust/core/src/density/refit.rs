@@ -1,8 +1,8 @@
-//! Clusters all points afresh: for `fit`, and for a change that is most of the data.
+//! Clusters all points afresh: for `fit`, and for a change that would cost more as an update.
 //!
 //! Labels and events are those that an update of the same points would give.
 
-use super::batch::{Batch, NO_CORE};
+use super::batch::{Batch, Cores, NO_CORE};
 use super::incoming::{Incoming, Source, gather};
 use super::rule::Rule;
 use super::succession::{Heirs, Lost, Succession, reluctance};
@@ -31,7 +31,7 @@ pub struct Refitted {
 }
 
 impl Refit<'_> {
-    /// The points of `old` but for those `leaving`, with the `arriving` rows, which are in order of age.
+    /// The points of `old` but for those `leaving`, with the `arriving` rows, oldest first.
     pub fn run(
         &self,
         old: Option<&Window>,
@@ -75,31 +75,42 @@ impl Refit<'_> {
         window.links = Pages::from_fn(labels.len(), |handle| Link::Cluster(labels[handle]));
         window.tracker = tracker;
 
-        let mut by_label: Vec<_> = (0..labels.len() as u32).collect();
-        by_label.sort_unstable_by_key(|&component| labels[component as usize]);
-        let mut ranks = vec![0; labels.len()];
-        (0..).zip(&by_label).for_each(|(rank, &component)| ranks[component as usize] = rank);
-        let label_was = |point, must_be_core: bool| match was(point) {
-            Some((old, slot)) if !must_be_core || matches!(old.status(slot), Status::Core(_)) => {
-                old.label(slot)
-            }
-            _ => NOISE,
-        };
-        let rank = |border, core: usize| {
-            let component = components[core] as usize;
-            let reluctance =
-                reluctance(label_was(border, false), label_was(core, true), labels[component]);
-            u64::from(reluctance) << 32 | ranks[component]
-        };
-        cores.find_borders(rank, |border, rank| {
-            window.statuses[border] = Status::Border(by_label[rank as u32 as usize]).into();
-        })?;
+        assign_borders(&mut window, cores, &components, &labels, was)?;
 
         let centroids =
             if changes.is_empty() { Vec::new() } else { centroids(&window, points, control)? };
         let events = succession.events(changes, self.now, &before, |piece| &centroids[piece]);
         Ok(Refitted { window, supports, slots, events })
     }
+}
+
+/// `was` tells where a point was before, if anywhere.
+fn assign_borders<'a>(
+    window: &mut Window,
+    cores: Cores,
+    components: &[u32],
+    labels: &[Label],
+    was: impl Fn(usize) -> Option<(&'a Window, u32)> + Sync,
+) -> Result<()> {
+    let mut by_label: Vec<_> = (0..labels.len() as u32).collect();
+    by_label.sort_unstable_by_key(|&component| labels[component as usize]);
+    let mut ranks = vec![0; labels.len()];
+    (0..).zip(&by_label).for_each(|(rank, &component)| ranks[component as usize] = rank);
+    let label_was = |point, must_be_core: bool| match was(point) {
+        Some((old, slot)) if !must_be_core || matches!(old.status(slot), Status::Core(_)) => {
+            old.label(slot)
+        }
+        _ => NOISE,
+    };
+    let rank = |border, core: usize| {
+        let component = components[core] as usize;
+        let reluctance =
+            reluctance(label_was(border, false), label_was(core, true), labels[component]);
+        u64::from(reluctance) << 32 | ranks[component]
+    };
+    cores.find_borders(rank, |border, rank| {
+        window.statuses[border] = Status::Border(by_label[rank as u32 as usize]).into();
+    })
 }
 
 /// For each cluster of a new window.

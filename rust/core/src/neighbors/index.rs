@@ -42,8 +42,8 @@ impl Algorithm {
             Self::Auto if count <= 4 * LANES => (Cut::Anywhere, Bound::None),
             Self::Auto | Self::Grid if width <= 3 => (Cut::Cells, Bound::Box),
             Self::Auto | Self::BallTree if width > NARROW => (Cut::Direction, Bound::Ball),
-            Self::BallTree => (Cut::Axis, Bound::Ball),
-            Self::Auto | Self::Grid | Self::KdTree => (Cut::Axis, Bound::Box),
+            // In few dimensions a ball is mostly empty space, and a box rules out more.
+            Self::Auto | Self::Grid | Self::KdTree | Self::BallTree => (Cut::Axis, Bound::Box),
             Self::Brute => (Cut::Anywhere, Bound::None),
         }
     }
