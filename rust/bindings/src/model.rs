@@ -248,9 +248,9 @@ impl Model {
     #[pyo3(signature = (labels, /))]
     fn resolve<'py>(&self, labels: &Array<'py>) -> PyResult<Vector<'py, Label>> {
         let (predictor, old) = (self.predictor()?, values::<Label>(labels)?);
-        let resolved = self.call(labels.py(), None).read(100 * old.len(), |_| {
-            Ok(old.iter().map(|&label| predictor.resolve(label)).collect())
-        });
+        let resolved = self
+            .call(labels.py(), None)
+            .read(100 * old.len(), |_| old.iter().map(|&label| predictor.resolve(label)).collect());
         Ok(array_of(labels.py(), resolved?))
     }
 

@@ -157,7 +157,7 @@ impl Predictor for Window {
         self.survey()
     }
 
-    fn resolve(&self, label: Label) -> Label {
+    fn resolve(&self, label: Label) -> Result<Label> {
         self.tracker.resolve(label)
     }
 }

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::EventKind;
-use crate::base::Sorted;
+use crate::base::{Result, Sorted, require};
 
 pub type Label = i64;
 pub const NOISE: Label = -1;
@@ -27,8 +27,12 @@ pub struct Change {
     pub piece: Option<usize>,
 }
 
-/// Each living cluster has the set of labels that lead to it: its own and all that it absorbed.
-/// They are kept as words of 64 bits, so that one that absorbs without end grows by bits a label.
+/// A stream can merge clusters without end, so the fates of only this many labels are kept.
+const REMEMBERED: Label = 1 << 17;
+
+/// Each living cluster has the set of labels that lead to it, its own and those that it absorbed,
+/// as words of 64 bits. Labels that have outlived [`REMEMBERED`] others keep their entries, under
+/// [`NOISE`] once they die.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(into = "Lineage", try_from = "Lineage")]
 pub struct Tracker {
@@ -39,10 +43,32 @@ pub struct Tracker {
 
 impl Tracker {
     /// The living cluster that a label leads to, or noise.
-    pub fn resolve(&self, label: Label) -> Label {
+    pub fn resolve(&self, label: Label) -> Result<Label> {
         let (word, bit) = place(label);
-        let mut entries = self.by_word.from((word, 0)).take_while(|(key, _)| key.0 == word);
-        entries.find(|(_, bits)| bits & bit != 0).map_or(NOISE, |(key, _)| key.1)
+        let mut entries = self.by_word.from((word, NOISE)).take_while(|(key, _)| key.0 == word);
+        let found = entries.find(|(_, bits)| bits & bit != 0).map(|(key, _)| key.1);
+        require!(
+            found.is_some() || !(0..self.first_whole_word()).contains(&word),
+            "label {label} was retired too long ago to resolve: {REMEMBERED} labels have been made \
+             since it was; resolve stored labels more often"
+        );
+        Ok(found.unwrap_or(NOISE))
+    }
+
+    fn first_whole_word(&self) -> i64 {
+        place((self.next - REMEMBERED).max(0)).0
+    }
+
+    /// Keeps only the living labels of a word.
+    fn forget(&mut self, word: i64) {
+        let entries = self.by_word.from((word, NOISE)).take_while(|(key, _)| key.0 == word);
+        for ((_, cluster), _) in entries.collect::<Vec<_>>() {
+            self.by_cluster.remove((cluster, word));
+            self.by_word.remove((word, cluster));
+            if place(cluster).0 == word {
+                self.add(cluster, place(cluster));
+            }
+        }
     }
 
     /// Labels `count` pieces, which replace the clusters of `old`. Those are in order, and include
@@ -78,7 +104,7 @@ impl Tracker {
                 None => changes.push(Change::alone(EventKind::Died, label, None)),
             }
         }
-        let mut births = Vec::new();
+        let (mut births, first_whole_word) = (Vec::new(), self.first_whole_word());
         for (piece, label) in labels.iter_mut().enumerate().filter(|(_, label)| **label == NOISE) {
             *label = self.next;
             self.next += 1;
@@ -95,6 +121,7 @@ impl Tracker {
                 ..Change::alone(kind, labels[group[0].0], Some(group[0].0))
             }));
         }
+        (first_whole_word..self.first_whole_word()).for_each(|word| self.forget(word));
         changes.append(&mut births);
         (labels, changes)
     }
@@ -110,7 +137,9 @@ impl Tracker {
         for ((_, word), bits) in entries.collect::<Vec<_>>() {
             self.by_cluster.remove((cluster, word));
             self.by_word.remove((word, cluster));
-            successor.into_iter().for_each(|successor| self.add(successor, (word, bits)));
+            if successor.is_some() || word < self.first_whole_word() {
+                self.add(successor.unwrap_or(NOISE), (word, bits));
+            }
         }
     }
 }
@@ -143,7 +172,7 @@ impl From<Tracker> for Lineage {
 impl TryFrom<Lineage> for Tracker {
     type Error = &'static str;
 
-    fn try_from(Lineage { next, words }: Lineage) -> Result<Self, Self::Error> {
+    fn try_from(Lineage { next, words }: Lineage) -> std::result::Result<Self, Self::Error> {
         if !(0..1 << 62).contains(&next) {
             return Err("the next label is out of range");
         }
@@ -181,10 +210,24 @@ mod tests {
         assert_eq!(split, (vec![3, 1, 4], vec![(Split, 1, vec![3]), (Born, 4, vec![])]));
         step(tracker, &[1, 4], 1, &[(1, 0, 1.0), (4, 0, 2.0)]);
         assert_eq!(
-            [-1, 0, 1, 2, 3, 4, 5].map(|label| tracker.resolve(label)),
+            [-1, 0, 1, 2, 3, 4, 5].map(|label| tracker.resolve(label).unwrap()),
             [-1, 4, 4, -1, 3, 4, -1]
         );
         step(tracker, &[4], 0, &[]);
-        assert_eq!(tracker.resolve(0), NOISE);
+        assert_eq!(tracker.resolve(0).unwrap(), NOISE);
+    }
+
+    #[test]
+    fn only_labels_that_were_retired_long_ago_are_forgotten() {
+        let tracker = &mut Tracker::default();
+        step(tracker, &[], 4, &[]);
+        for label in 3..2 * REMEMBERED {
+            step(tracker, &[0, label], 2, &[(0, 0, 2.0), (label, 0, 1.0)]);
+        }
+        assert!(tracker.by_word.iter().count() < REMEMBERED as usize / 60);
+        step(tracker, &[0, 1, 2], 1, &[(0, 0, 2.0), (1, 0, 1.0)]);
+        let labels = [-1, 0, 1, 2, REMEMBERED + 64];
+        assert_eq!(labels.map(|label| tracker.resolve(label).unwrap()), [-1, 0, 0, -1, 0]);
+        assert!(tracker.resolve(3).is_err());
     }
 }

@@ -111,7 +111,7 @@ pub trait Predictor: Any + Send + Sync {
     fn clusters(&self) -> Vec<ClusterInfo>;
 
     /// What a label from an earlier version stands for now.
-    fn resolve(&self, label: Label) -> Label {
-        label
+    fn resolve(&self, label: Label) -> Result<Label> {
+        Ok(label)
     }
 }
