@@ -23,8 +23,9 @@ def main():
             start = time.perf_counter()
             model.partial_fit(chunk)
             seconds += time.perf_counter() - start
+        rate = POINTS / REPORTS / seconds
         print(
-            f"{report * POINTS // REPORTS:>12,} points, {POINTS / REPORTS / seconds:>9,.0f} a second,"
+            f"{report * POINTS // REPORTS:>12,} points, {rate:>9,.0f} a second,"
             f" {len(model.clusters_)} clusters, peak {memory_peak() / 2**20:.1f} MiB",
             flush=True,
         )
