@@ -51,13 +51,15 @@ def as_weights(sample_weight: ArrayLike | None, count: int) -> Column | None:
     return as_column(as_floats(sample_weight, "sample_weight"), count, "sample_weight")
 
 
-def as_column(values: NDArray[Any], count: int, name: str) -> Column:
-    """One float64 for each of `count` rows. A single value stands for all."""
+def as_column(
+    values: NDArray[Any], count: int, name: str, dtype: type = np.float64
+) -> NDArray[Any]:
+    """One value for each of `count` rows. A single value stands for all."""
     if values.ndim == 0:
-        return np.full(count, values, dtype=np.float64)
+        return np.full(count, values, dtype=dtype)
     if values.shape != (count,):
         raise ValueError(f"{name} has shape {values.shape}, but there are {count} rows")
-    return np.require(values, np.float64, ["C", "A"])
+    return np.require(values, dtype, ["C", "A"])
 
 
 def as_floats(values: Any, name: str) -> Rows:
@@ -87,11 +89,7 @@ def as_integers(values: ArrayLike, name: str) -> Ids:
 
 
 def as_ids(ids: ArrayLike, count: int) -> Ids:
-    """One id for each of `count` rows. A single one stands for all."""
-    integers = as_integers(ids, "ids")
-    if integers.shape not in ((), (count,)):
-        raise ValueError(f"ids has shape {integers.shape}, but there are {count} rows")
-    return integers if integers.ndim else np.full(count, integers)
+    return as_column(as_integers(ids, "ids"), count, "ids", np.int64)
 
 
 def is_sparse(values: object) -> bool:

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use shoal_core::base::{Control, Error, Result};
+use shoal_core::base::{Control, Result};
 use shoal_core::density::{Dbscan, Distances, PointType, Precomputed, Settings, Window};
 use shoal_core::neighbors::Algorithm;
 use shoal_core::stream::{Clock, Label, Span};
@@ -11,7 +11,7 @@ use shoal_core::{AnyLearner, density};
 
 use crate::arrays::{array_of, array_of_rows, column, matrix, values};
 use crate::error::OrRaise;
-use crate::model::{Array, Identity, Model, Vector};
+use crate::model::{Array, Identity, Model, Vector, wrong_kind};
 use crate::neighbors::{NamedMetric, metric_named};
 use crate::run::Call;
 
@@ -36,10 +36,6 @@ pub fn dbscan(
     let clock = Clock::expiring(max_age.map(Span::from), max_gap.map(Span::from)).or_raise()?;
     let settings = Settings { metric, eps, min_samples, window, has_ids, algorithm };
     Ok(Model::new(identity, AnyLearner::Dbscan(Dbscan::new(settings, clock).or_raise()?)))
-}
-
-fn wrong_kind<T>() -> Result<T> {
-    Err(Error::Invalid("wrong kind of model".into()))
 }
 
 #[pyfunction]

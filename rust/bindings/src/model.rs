@@ -65,7 +65,7 @@ impl Model {
     /// The current predictor, for calls that only one kind of model has.
     pub fn predictor_as<T: Predictor>(&self) -> PyResult<Arc<T>> {
         let any: Arc<dyn Any + Send + Sync> = self.predictor()?;
-        any.downcast().map_err(|_| Error::Invalid("wrong kind of model".into())).or_raise()
+        any.downcast().or_else(|_| wrong_kind()).or_raise()
     }
 
     /// Runs work that has one answer for each row.
@@ -290,6 +290,10 @@ impl Model {
         };
         Ok(clusters.into_iter().map(fields).collect())
     }
+}
+
+pub fn wrong_kind<T>() -> Result<T> {
+    Err(Error::Invalid("wrong kind of model".into()))
 }
 
 fn chunk<'a>(

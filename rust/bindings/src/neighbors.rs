@@ -4,7 +4,7 @@ use numpy::Element;
 use pyo3::prelude::*;
 use shoal_core::base::{Error, Matrix, Points, Values};
 use shoal_core::distance::lanes::Lane;
-use shoal_core::distance::{Cloud, Metric, pairwise};
+use shoal_core::distance::{Cloud, Metric, Rows, pairwise};
 use shoal_core::neighbors::{Algorithm, Detail, Neighbors};
 
 use crate::arrays::{array_of, array_of_rows, matrix, values, zeros};
@@ -104,7 +104,8 @@ pub fn pairwise_distances<'py>(
     let (rows, others) = (matrix(rows)?, matrix(others)?);
     let points = call.read(others.height * others.width, |control| {
         let in_y = |error: Error| Error::Invalid(error.to_string().replace("of X", "of Y"));
-        Cloud::of(rows, metric, control)?;
+        // X is checked first, so that its faults are not blamed on a Y that is the same array.
+        Rows::new(rows, None, metric, control)?;
         Ok(Cloud::of(others, metric, control).map_err(in_y)?.placed())
     })?;
     let is_float32 = matches!((rows.values, others.values), (Values::F32(_), Values::F32(_)));

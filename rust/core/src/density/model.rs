@@ -16,7 +16,7 @@ use super::update::{Ledger, UNKNOWN, update};
 use super::window::{Ids, LastChunk, Window};
 use crate::base::{Control, Error, Result, ensure_memory, require};
 use crate::distance::{Cloud, Metric, Rows};
-use crate::neighbors::{Algorithm, MOST_POINTS};
+use crate::neighbors::{Algorithm, check_size};
 use crate::stream::{Chunk, Clock, Event, Labels, Learner, NOISE, Outcome, Predictor, Time};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -118,7 +118,7 @@ impl Dbscan {
         if let Some(window) = &self.window {
             Error::unless_width(chunk.matrix.width, window.width())?;
         }
-        require!(len + count <= MOST_POINTS, "more than {MOST_POINTS} points are not supported");
+        check_size(len + count)?;
         let rows = Rows::new(chunk.matrix, chunk.weights, metric, control)?;
         rows.check_resolution(magnitude)?;
         let bytes = count as f64 * (12 * chunk.matrix.width + 200) as f64;
@@ -338,10 +338,7 @@ impl Learner for Dbscan {
         if let Some(ours) = &self.window {
             let (width, own) = (theirs.width(), ours.width());
             require!(width == own, "the other model has {width} features, but this one has {own}");
-            require!(
-                ours.len + theirs.len <= MOST_POINTS,
-                "more than {MOST_POINTS} points are not supported"
-            );
+            check_size(ours.len + theirs.len)?;
         }
         if !self.course.settings.has_ids {
             incoming.ids = Ids::CountingFrom(self.course.next_id.unwrap_or(0));

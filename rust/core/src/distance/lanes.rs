@@ -61,6 +61,12 @@ pub fn lanes_where(test: impl Fn(usize) -> bool) -> Mask {
     (0..LANES).fold(0, |mask, lane| mask | if test(lane) { 1 << lane } else { 0 })
 }
 
+/// Those of some lanes that pass a test, which is not run on the others.
+#[inline(always)]
+pub fn lanes_among(mask: Mask, test: impl Fn(usize) -> bool) -> Mask {
+    lanes(mask).fold(0, |passed, lane| passed | Mask::from(test(lane)) << lane)
+}
+
 #[inline(always)]
 pub fn load<S: Simd, T: Lane>(simd: S, values: &[T; LANES], part: usize) -> T::Vector<S> {
     let len = LANES / T::PARTS;
@@ -111,7 +117,7 @@ pub fn settle<T: Lane>(
     is_within: impl Fn(usize) -> bool,
 ) -> Mask {
     let sure = lanes_where(|lane| distances[lane] < inner);
-    lanes(hits & !sure).fold(hits, |hits, lane| hits & !(Mask::from(!is_within(lane)) << lane))
+    hits & sure | lanes_among(hits & !sure, is_within)
 }
 
 /// The screened distance from each point of a panel to one point.

@@ -13,7 +13,12 @@ use crate::distance::tile::LANES;
 use crate::distance::{Cloud, Gauge, NARROW};
 
 /// This leaves room in 32 bits for the padding of leaves, and for a few flags beside an index.
-pub const MOST_POINTS: usize = 1 << 28;
+const MOST_POINTS: usize = 1 << 28;
+
+pub fn check_size(count: usize) -> Result<()> {
+    require!(count <= MOST_POINTS, "{count} rows are more than the {MOST_POINTS} supported");
+    Ok(())
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Algorithm {
@@ -73,7 +78,7 @@ impl Index {
         control: &Control,
     ) -> Result<Self> {
         let (count, width) = (cloud.len(), cloud.width());
-        require!(count <= MOST_POINTS, "{count} rows are more than the {MOST_POINTS} supported");
+        check_size(count)?;
         let bytes = count as f64 * (10 * width + 32) as f64;
         ensure_memory(bytes, "an index of these rows", "use fewer rows")?;
         let (cut, bound) = algorithm.plan(count, width);
@@ -127,7 +132,7 @@ impl Index {
     ) -> Result<Vec<Notes>> {
         let Job { cloud, queries, includes, control } = job;
         let (count, width) = (queries.len(), queries.width());
-        require!(count <= MOST_POINTS, "{count} rows are more than the {MOST_POINTS} supported");
+        check_size(count)?;
         let cut = if self.cut == Cut::Axis && width <= 3 { Cut::Cells } else { self.cut };
         let points = (0..count as u32).filter(|&point| includes(point as usize));
         let packets = layout::leaves(queries, points, cut, control)?;

@@ -99,7 +99,7 @@ impl Splitter<'_> {
             });
         }
         let middle = match bit {
-            Some(bit) => partition(items, bit),
+            Some(bit) => partition(items, |item| item >> bit & 1 == 0),
             None => {
                 let middle = (items.len() / 2).next_multiple_of(LANES);
                 match self.cut {
@@ -214,13 +214,14 @@ fn highest_differing_bit(items: &[Item]) -> Option<u32> {
     differing.checked_ilog2().filter(|bit| *bit >= 32)
 }
 
-/// Moves the items without `bit` to the front, and counts them. It takes no branch.
-fn partition(items: &mut [Item], bit: u32) -> usize {
+/// Moves some items to the front, and counts them. It takes no branch.
+#[inline(always)]
+pub(super) fn partition<T: Copy>(items: &mut [T], is_front: impl Fn(T) -> bool) -> usize {
     let mut front = 0;
     for at in 0..items.len() {
         let item = items[at];
         items.swap(at, front);
-        front += usize::from(item >> bit & 1 == 0);
+        front += usize::from(is_front(item));
     }
     front
 }

@@ -14,7 +14,7 @@ mod shape;
 mod tree;
 
 pub use collectors::{Detail, Neighbor};
-pub use index::{Algorithm, Index, MOST_POINTS};
+pub use index::{Algorithm, Index, check_size};
 pub use pairs::{Meeting, PairVisitor};
 pub use queries::{Found, Neighbors};
 pub use shape::Shape;

@@ -11,6 +11,7 @@ use super::{Store, Weighed};
 use crate::base::{Control, Result};
 use crate::distance::tile::LANES;
 use crate::distance::{NARROW, Norm, larger, smaller};
+use crate::neighbors::layout::partition;
 
 /// Fewer points are quicker to list than to treat as a crowd.
 const LEAST_CROWD: u32 = 12;
@@ -110,12 +111,9 @@ impl<'a> Grower<'a> {
         }
         let (node, width) = (*self.tree.node(id), self.tree.width);
         if let Some(children) = node.children {
-            let mut count = 0;
-            for at in 0..edits.len() {
-                let Edit { slot, point, .. } = edits[at];
-                edits.swap(at, count);
-                count += 1 - node.pivot.side(&self.points[point as usize * width..], slot);
-            }
+            let count = partition(edits, |Edit { slot, point, .. }| {
+                node.pivot.side(&self.points[point as usize * width..], slot) == 0
+            });
             let ((left, right), reports) = (edits.split_at_mut(count), reports && !node.is_crowd);
             let children =
                 [self.apply(children[0], left, reports)?, self.apply(children[1], right, reports)?];
@@ -271,8 +269,7 @@ fn arrange(
     }
     let extents = bounds.iter().map(|[low, high]| high - low).enumerate();
     let (axis, _) = extents.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-    // Adding 0 makes the two zeros one, as they are to a pivot.
-    items.iter_mut().for_each(|item| item.key = store.row(item.slot).at(axis) + 0.0);
+    items.iter_mut().for_each(|item| item.key = store.row(item.slot).at(axis));
     let order =
         |item: &Item| u128::from(crate::base::sortable(item.key)) << 64 | u128::from(item.slot);
     let (_, median, _) = items.select_nth_unstable_by_key(count / 2, order);

@@ -5,7 +5,9 @@ use smallvec::SmallVec;
 use super::Store;
 use super::ruler::Point;
 use crate::base::simd::with_simd;
-use crate::distance::lanes::{Mask, distances_to_point, first_lanes, lanes, not_above};
+use crate::distance::lanes::{
+    Mask, distances_to_point, first_lanes, lanes, lanes_among, not_above,
+};
 use crate::distance::tile::LANES;
 use crate::distance::{NARROW, Norm, Row};
 
@@ -53,9 +55,7 @@ impl<'a> Huddle<'a> {
     fn near(&self, row: Row, panel: usize, among: Mask) -> Mask {
         if self.panels.is_empty() {
             let other = |lane: usize| self.store.row(self.slots[panel * LANES + lane]);
-            let near =
-                lanes(among).filter(|&lane| self.norm.between(row, other(lane)) <= self.limit);
-            return near.fold(0, |mask, lane| mask | 1 << lane);
+            return lanes_among(among, |lane| self.norm.between(row, other(lane)) <= self.limit);
         }
         let (point, axes) = (Point::of(row), &self.panels[panel * row.width()..][..row.width()]);
         among

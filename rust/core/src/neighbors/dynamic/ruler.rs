@@ -3,7 +3,7 @@
 use fearless_simd::Simd;
 
 use super::tree::{Interval, Panel};
-use crate::distance::lanes::{Mask, distances_to_point, lanes, not_above};
+use crate::distance::lanes::{Mask, distances_to_point, lanes_among, not_above};
 use crate::distance::tile::LANES;
 use crate::distance::{NARROW, Norm, Row, larger};
 
@@ -94,7 +94,6 @@ impl Ruler {
         if !matches!(self.norm, Norm::Power(_)) {
             return hits;
         }
-        let within = lanes(hits).filter(|&lane| self.between(panel, lane, point) <= self.limit);
-        within.fold(0, |hits, lane| hits | 1 << lane)
+        lanes_among(hits, |lane| self.between(panel, lane, point) <= self.limit)
     }
 }

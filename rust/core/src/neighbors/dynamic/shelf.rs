@@ -9,7 +9,9 @@ use super::Store;
 use super::finds::Finds;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
-use crate::distance::lanes::{Axis, Mask, Probe, Readings, first_lanes, lanes, settle};
+use crate::distance::lanes::{
+    Axis, Mask, Probe, Readings, first_lanes, lanes, lanes_among, settle,
+};
 use crate::distance::tile::{LANES, Line, set_lane};
 use crate::distance::{Band, Gauge, Row, blocks};
 
@@ -134,9 +136,7 @@ impl Shelf {
         control: &Control,
     ) -> Result<Vec<f64>> {
         let wanted = |panel: usize| {
-            let accepted =
-                lanes(self.occupied[panel]).filter(|lane| accepts((panel * LANES + lane) as u32));
-            accepted.fold(0, |mask, lane| mask | 1 << lane)
+            lanes_among(self.occupied[panel], |lane| accepts((panel * LANES + lane) as u32))
         };
         let keep = |hits: Hits, band: &mut Band<f32>, best: &mut Option<f64>| {
             for lane in lanes(hits.lanes) {
