@@ -6,8 +6,10 @@ from typing import NamedTuple
 import density
 import kmeans as who
 import numpy as np
+import soft
 from data import blobs, digit_images, embeddings, inertia, pixels, places, public, uniform
 from density import Density
+from soft import Fuzzy, Mixture
 
 
 class Case(NamedTuple):
@@ -43,6 +45,21 @@ def _window(make, setting, goal, *peers):
     rows = lambda: make(setting.window + 6 * density.STEPS * setting.chunk)  # noqa: E731
     contenders = density.window(*peers)
     return Case(rows, setting, contenders, goal, quality=density.census, steps=density.STEPS)
+
+
+def _mixture(rows, width, setting, contenders=soft.SAME_START, goal=2, dtype=float, **options):
+    # Components overlap about equally at any width.
+    spread = (12 / width) ** 0.5
+    make = lambda: blobs(rows, width, setting.count, spread, dtype)  # noqa: E731
+    return Case(make, setting, contenders, goal, quality=soft.likelihood, **options)
+
+
+def _fuzzy(rows, setting, goal=2, contenders=soft.FUZZY):
+    return Case(rows, setting, contenders, goal, quality=soft.fuzzy_cost)
+
+
+def _modes(rows, bandwidth, goal, *peers, **options):
+    return Case(rows, bandwidth, soft.mean_shift(*peers, **options), goal, quality=soft.count_modes)
 
 
 def _map(rows, width=2, spread=12):
@@ -124,5 +141,50 @@ CASES = {
         0.5,
         "matmul alone",
     ),
+    "em-full": _mixture(150_000, 12, Mixture(10), goal=20),
+    "em-full-float32": _mixture(150_000, 12, Mixture(10), goal=20, dtype=np.float32),
+    "em-full-2d": _mixture(300_000, 2, Mixture(20), goal=20),
+    "em-full-64d": _mixture(30_000, 64, Mixture(10)),
+    "em-full-256d": _mixture(15_000, 256, Mixture(6)),
+    "em-tied": _mixture(100_000, 24, Mixture(16, "tied")),
+    "em-diag": _mixture(100_000, 48, Mixture(32, "diag"), goal=8),
+    "em-diag-apart": Case(
+        lambda: blobs(100_000, 48, 32, 1, float),
+        Mixture(32, "diag"),
+        soft.SAME_START,
+        8,
+        quality=soft.likelihood,
+    ),
+    "em-diag-float32": _mixture(100_000, 48, Mixture(32, "diag"), goal=8, dtype=np.float32),
+    "em-diag-256d": _mixture(30_000, 256, Mixture(16, "diag")),
+    "em-spherical": _mixture(100_000, 24, Mixture(16, "spherical")),
+    "em-default": _mixture(150_000, 12, Mixture(10), soft.DEFAULT_FIT),
+    "em-tiny": _mixture(500, 4, Mixture(3), soft.DEFAULT_FIT),
+    "em-stream-2d": _mixture(1_000_000, 2, Mixture(20, chunk=1000), soft.STREAM, per_row=True),
+    "em-stream-12d": _mixture(1_000_000, 12, Mixture(10, chunk=1000), soft.STREAM, per_row=True),
+    "em-stream-64d": _mixture(200_000, 64, Mixture(10, chunk=2000), soft.STREAM, per_row=True),
+    "em-stream-256d": _mixture(100_000, 256, Mixture(6, chunk=4000), soft.STREAM, per_row=True),
+    "em-stream-diag": _mixture(500_000, 48, Mixture(32, "diag", 1000), soft.STREAM, per_row=True),
+    "em-learn-one": _mixture(20_000, 12, Mixture(10), soft.LEARN_ONE, per_row=True),
+    "em-score-row": _mixture(
+        5000, 12, Mixture(10), soft.read_mixture("score_samples", by_row=True), 50, per_row=True
+    ),
+    "em-proba": _mixture(
+        500_000, 12, Mixture(10), soft.read_mixture("predict_proba"), per_row=True
+    ),
+    "fuzzy": _fuzzy(lambda: blobs(100_000, 12, 10, 2, float), Fuzzy(10), 20),
+    "fuzzy-m-1.5": _fuzzy(lambda: blobs(100_000, 12, 10, 2, float), Fuzzy(10, 1.5), 20),
+    "fuzzy-pixels": _fuzzy(pixels, Fuzzy(16), 20),
+    "fuzzy-stream": _fuzzy(
+        lambda: blobs(1_000_000, 12, 10, 2, float), Fuzzy(10), contenders=soft.FUZZY_STREAM
+    ),
+    "mean-shift-4k": _modes(lambda: blobs(4000, 2, 10, 5, float), 1.5, 200, "scikit-learn"),
+    "mean-shift-12d": _modes(lambda: blobs(4000, 12, 10, 2, float), None, 200, "scikit-learn"),
+    "mean-shift-gaussian": _modes(lambda: blobs(4000, 2, 10, 5, float), 1, 2, kernel="gaussian"),
+    "mean-shift-binned": _modes(
+        lambda: _map(230_000), 3, 5, "scikit-learn", "mlpack", bin_seeding=True
+    ),
+    "mean-shift-pixels": _modes(pixels, 0.1, 5, "scikit-learn", "mlpack", bin_seeding=True),
+    "bandwidth": Case(lambda: _map(10_000), None, soft.BANDWIDTH, quality=lambda X, found: found),
     "import": Case(lambda: None, 0, who.IMPORT, 10, is_cold=True),
 }

@@ -23,21 +23,21 @@ def like_sklearn(contender, *libraries):
     }
 
 
-def _start(X, k):
+def start_of(X, k):
     """The same distinct rows for everyone."""
     sample = np.unique(X[np.random.default_rng(1).choice(len(X), 4 * k)], axis=0)
     return np.random.default_rng(2).permutation(sample)[:k]
 
 
 def _lloyd(library, X, k):
-    model = library.KMeans(k, init=_start(X, k), n_init=1, max_iter=ITERATIONS, tol=0)
+    model = library.KMeans(k, init=start_of(X, k), n_init=1, max_iter=ITERATIONS, tol=0)
     return lambda: model.fit(X).cluster_centers_
 
 
 def _faiss_lloyd(X, k):
     import faiss
 
-    start = _start(X, k).astype(np.float32)
+    start = start_of(X, k).astype(np.float32)
 
     def run():
         model = faiss.Kmeans(X.shape[1], k, niter=ITERATIONS, max_points_per_centroid=len(X))
@@ -124,7 +124,7 @@ LEARN_ONE = {"shoal": _shoal_learn_one, "river": _river_learn_one}
 
 
 def _fitted(library, X, k):
-    return library.KMeans(k, init=_start(X, k), n_init=1, max_iter=1).fit(X)
+    return library.KMeans(k, init=start_of(X, k), n_init=1, max_iter=1).fit(X)
 
 
 def each(call, rows):
@@ -152,7 +152,7 @@ def _faiss_search(batches):
         import faiss
 
         index = faiss.IndexFlatL2(X.shape[1])
-        index.add(_start(X, k))
+        index.add(start_of(X, k))
         return each(lambda rows: index.search(rows, 1), batches(X))
 
     return {"faiss": contender}
@@ -160,7 +160,7 @@ def _faiss_search(batches):
 
 def _numpy_predict_one(X, k):
     """The quickest plain NumPy: half norms ready, no checks."""
-    centers = _start(X, k)
+    centers = start_of(X, k)
     half_norms = (centers**2).sum(axis=1) / 2
     return each(lambda row: (half_norms - centers @ row).argmin(), X)
 

@@ -16,7 +16,7 @@ WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
 DOCUMENTED = [
     name
     for name in shoal.__all__
-    if hasattr(getattr(shoal, name), "partial_fit") or ">>>" in (getattr(shoal, name).__doc__ or "")
+    if hasattr(getattr(shoal, name), "fit") or ">>>" in (getattr(shoal, name).__doc__ or "")
 ]
 
 

@@ -12,8 +12,12 @@ _HOMES = {
     "_dbscan": ("DBSCAN", "IncrementalDBSCAN", "suggest_eps"),
     "_estimator": ("Estimator", "load"),
     "_exceptions": ("ConvergenceWarning", "NotFittedError"),
+    "_fuzzy": ("FuzzyCMeans",),
     "_kmeans": ("KMeans", "MiniBatchKMeans", "OnlineKMeans"),
+    "_mean_shift": ("MeanShift", "estimate_bandwidth"),
+    "_mixture": ("GaussianMixture",),
     "_neighbors": ("BallTree", "KDTree", "pairwise_distances"),
+    "_prior": ("GaussianPrior",),
     "_records": ("Cluster", "ClusterEvent", "ClusterOfPoints", "Snapshot", "Step"),
 }
 
@@ -22,8 +26,12 @@ if TYPE_CHECKING:
     from shoal._dbscan import DBSCAN, IncrementalDBSCAN, suggest_eps
     from shoal._estimator import Estimator, load
     from shoal._exceptions import ConvergenceWarning, NotFittedError
+    from shoal._fuzzy import FuzzyCMeans
     from shoal._kmeans import KMeans, MiniBatchKMeans, OnlineKMeans
+    from shoal._mean_shift import MeanShift, estimate_bandwidth
+    from shoal._mixture import GaussianMixture
     from shoal._neighbors import BallTree, KDTree, pairwise_distances
+    from shoal._prior import GaussianPrior
     from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, Snapshot, Step
 else:
 
@@ -46,9 +54,13 @@ __all__ = [
     "ClusterOfPoints",
     "ConvergenceWarning",
     "Estimator",
+    "FuzzyCMeans",
+    "GaussianMixture",
+    "GaussianPrior",
     "IncrementalDBSCAN",
     "KDTree",
     "KMeans",
+    "MeanShift",
     "MiniBatchKMeans",
     "NotFittedError",
     "OnlineKMeans",
@@ -56,6 +68,7 @@ __all__ = [
     "Step",
     "__version__",
     "chunks",
+    "estimate_bandwidth",
     "get_num_threads",
     "load",
     "pairwise_distances",

@@ -45,6 +45,14 @@ def as_row(x: Any) -> Rows:
     return row
 
 
+def as_points(points: ArrayLike, name: str) -> Rows:
+    """A copy of some rows that a parameter gives."""
+    rows = as_rows(points, name)
+    if len(rows) == 0:
+        raise ValueError(f"{name} has no rows")
+    return rows.copy()
+
+
 def as_weights(sample_weight: ArrayLike | None, count: int) -> Column | None:
     if sample_weight is None:
         return None
@@ -76,6 +84,11 @@ def as_floats(values: Any, name: str) -> Rows:
     dtype = np.float32 if array.dtype.char == "f" else np.float64
     floats: Rows = array.astype(dtype, order="C", copy=not array.flags.aligned)
     return floats
+
+
+def as_doubles(values: ArrayLike | None, name: str) -> Column | None:
+    """A parameter of any shape, whose shape and values the core checks."""
+    return None if values is None else as_floats(values, name).astype(np.float64, copy=False)
 
 
 def as_integers(values: ArrayLike, name: str) -> Ids:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 __all__ = [
     "SIMD_LEVEL",
+    "Mixture",
     "Model",
     "Points",
     "Tree",
@@ -14,6 +15,11 @@ __all__ = [
     "dbscan_types",
     "decode",
     "encode",
+    "estimate_bandwidth",
+    "fuzzy_centers",
+    "fuzzy_cmeans",
+    "fuzzy_distinct",
+    "gaussian_mixture",
     "get_num_threads",
     "is_readable",
     "kmeans",
@@ -21,11 +27,14 @@ __all__ = [
     "kmeans_cost",
     "kmeans_progress",
     "kmeans_transform",
+    "mean_shift",
+    "mean_shift_modes",
     "pairwise_distances",
     "precomputed",
     "precomputed_fit",
     "precomputed_place",
     "set_num_threads",
+    "soft_labels",
     "suggest_eps",
 ]
 
@@ -92,6 +101,15 @@ class Model:
     def labels(self) -> _Labels: ...
     def events(self) -> list[_Event]: ...
     def clusters(self) -> list[tuple[int, float, _Column, float, tuple[int, float] | None]]: ...
+
+@final
+class Mixture:
+    def __new__(cls, model: Model, /) -> Mixture: ...
+    def weights(self) -> _Column: ...
+    def means(self) -> _Column: ...
+    def matrices(self, name: str, /) -> _Column: ...
+    def covariance_type(self) -> str: ...
+    def progress(self) -> tuple[list[float], bool, int]: ...
 
 @final
 class Points:
@@ -163,3 +181,47 @@ def precomputed_place(
     model: Model, matrix: _Sparse, n_jobs: int | None, /
 ) -> tuple[_Labels, _Column]: ...
 def suggest_eps(rows: _Rows, min_samples: int, metric: _Metric, n_jobs: int | None, /) -> float: ...
+def gaussian_mixture(
+    identity: Identity,
+    *,
+    n_components: int,
+    covariance_type: str,
+    reg_covar: float,
+    prior: tuple[float, float, float | None, _Column | None, _Column | None] | None,
+    half_life: _Time | None,
+    max_gap: _Time | None,
+    seed: int,
+    init_params: str,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    start: list[_Column | None],
+    objective: float | None,
+) -> Model: ...
+def fuzzy_cmeans(
+    identity: Identity,
+    *,
+    n_clusters: int,
+    m: float,
+    half_life: _Time | None,
+    max_gap: _Time | None,
+    seed: int,
+    init: str | list[_Rows],
+    max_iter: int,
+    tol: float,
+) -> Model: ...
+def fuzzy_centers(model: Model, /) -> tuple[_Column, float, int]: ...
+def fuzzy_distinct(model: Model, /) -> int: ...
+def soft_labels(model: Model, rows: _Rows, n_jobs: int | None, /) -> _Column: ...
+def mean_shift(
+    identity: Identity,
+    *,
+    bandwidth: float | None,
+    is_gaussian: bool,
+    seeds: _Rows | None,
+    min_bin_freq: float | None,
+    cluster_all: bool,
+    max_iter: int,
+) -> Model: ...
+def mean_shift_modes(model: Model, /) -> tuple[_Column, float, int]: ...
+def estimate_bandwidth(rows: _Rows, quantile: float, n_jobs: int | None, /) -> float: ...

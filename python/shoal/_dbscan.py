@@ -10,10 +10,10 @@ import numpy as np
 from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_compressed, as_ids, as_integers, as_rows, as_weights, is_sparse
-from shoal._estimator import Estimator
 from shoal._metrics import METRIC, METRIC_PARAMS, POWER, as_metric, checked_metric
 from shoal._records import Snapshot
 from shoal._rules import Rule
+from shoal._streaming import StreamingEstimator
 from shoal._time import as_span
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MIN_SAMPLES = rules.integer(1, 2**40 - 1)
 
 
-class _DensityFamily(Estimator):
+class _DensityFamily(StreamingEstimator):
     eps: float
     min_samples: int
     metric: str

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import warnings
 from typing import Any, TypeVar, cast
 
 _Class = TypeVar("_Class", bound=type[Exception])
@@ -19,6 +20,11 @@ def not_fitted(estimator: str) -> NotFittedError:
     return compatible(NotFittedError)(
         f"this {estimator} is not fitted: it has learned no rows yet; call fit or partial_fit first"
     )
+
+
+def warn_of_fit(message: str, depth: int = 0) -> None:
+    """Warn the caller of `fit`, from `depth` calls below `_fit`."""
+    warnings.warn(message, compatible(ConvergenceWarning), stacklevel=4 + depth)
 
 
 def compatible(ours: _Class) -> _Class:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import shoal
 from shoal import _core
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def _to_json(value: Any) -> Any:
         return {"timedelta": [value.days, value.seconds, value.microseconds]}
     if isinstance(value, np.timedelta64):
         return {"timedelta64": [int(value.astype(np.int64)), np.datetime_data(value.dtype)]}
+    if isinstance(value, shoal.GaussianPrior):
+        return {"GaussianPrior": vars(value)}
     if isinstance(value, np.generic):
         return value.item()
     if hasattr(value, "__array__"):
@@ -81,6 +84,8 @@ def _from_json(fields: dict[str, Any]) -> Any:
             return np.timedelta64(count, tuple(unit))
         case {"array": [values, is_float32]}:
             return np.array(values, dtype=np.float32 if is_float32 else None)
+        case {"GaussianPrior": parts}:
+            return shoal.GaussianPrior(**parts)
         case {"RandomState": state}:
             random_state = np.random.RandomState(_bit_generator(state))
             random_state.set_state(state)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,10 +10,8 @@ import numpy as np
 from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_rows, as_weights
-from shoal._estimator import Estimator
-from shoal._exceptions import ConvergenceWarning, compatible
+from shoal._fixed_count import COUNT, INIT, FixedCountEstimator, as_starts
 from shoal._rules import Rule, draw_seed
-from shoal._time import as_span
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -22,43 +19,27 @@ if TYPE_CHECKING:
     from shoal._types import Init, Rows, Seed, Span
 
 
-class _KMeansFamily(Estimator):
+class _KMeansFamily(FixedCountEstimator):
     n_clusters: int
     metric: str
-    half_life: Span | None
-    max_gap: Span | None
-    random_state: Seed
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        "n_clusters": rules.integer(1, 2**31 - 1),
+        **FixedCountEstimator._rules,
+        "n_clusters": COUNT,
         "metric": rules.one_of("euclidean", "l2", "cosine"),
-        "half_life": rules.NONE | rules.SPAN,
-        "max_gap": rules.NONE | rules.SPAN,
-        "random_state": rules.SEED,
-        "n_jobs": rules.JOBS,
     }
 
     def _fixed_parameters(self) -> dict[str, object]:
         return self._shared_settings()
 
     def _shared_settings(self) -> dict[str, Any]:
-        return {
-            "n_clusters": self.n_clusters,
-            "metric": "euclidean" if self.metric == "l2" else self.metric,
-            "half_life": as_span(self.half_life),
-            "max_gap": as_span(self.max_gap),
-        }
+        metric = "euclidean" if self.metric == "l2" else self.metric
+        return {"n_clusters": self.n_clusters, "metric": metric, **self._spans()}
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
         model = super()._fit(X, sample_weight)
-        found = _core.kmeans_progress(model)[3]
-        if found < self.n_clusters and self.half_life is None:
-            warnings.warn(
-                f"found {found} distinct clusters for n_clusters={self.n_clusters}; "
-                f"X probably has only {found} distinct points",
-                compatible(ConvergenceWarning),
-                stacklevel=3,
-            )
+        if self.half_life is None:
+            self._warn_if_short(_core.kmeans_progress(model)[3], "n_clusters")
         return model
 
     @property
@@ -112,9 +93,7 @@ class _SeededKMeans(_KMeansFamily):
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         **_KMeansFamily._rules,
-        "init": rules.one_of("k-means++", "random", "random-partition")
-        | rules.ARRAY
-        | rules.CALLABLE,
+        "init": INIT,
         "n_init": rules.one_of("auto") | rules.integer(1),
         "max_iter": rules.integer(1),
         "tol": rules.NOT_NEGATIVE,
@@ -126,31 +105,9 @@ class _SeededKMeans(_KMeansFamily):
         is_greedy = isinstance(init, str) and init == "k-means++"
         automatic = 1 if is_greedy else self._random_starts
         n_init = automatic if isinstance(self.n_init, str) else self.n_init
-        starts: str | list[Rows]
-        if isinstance(init, str):
-            starts = init
-        elif not callable(init):
-            starts = [_as_centers(init)]
-        elif rows is None or len(rows) < self.n_clusters:
-            starts = "k-means++"
-        else:
-            random_state = np.random.RandomState(seed % 2**32)
-            view = rows.view()
-            view.flags.writeable = False
-            starts = [
-                _as_centers(init(view, self.n_clusters, random_state=random_state))
-                for _ in range(n_init)
-            ]
+        starts = as_starts(init, rows, self.n_clusters, n_init, seed)
         own = {"seed": seed, "init": starts, "n_init": n_init}
         return self._shared_settings() | own | {"max_iter": self.max_iter, "tol": self.tol}
-
-
-def _as_centers(centers: ArrayLike) -> Rows:
-    """A copy, since a callable may return the same buffer each time."""
-    rows = as_rows(centers, "init")
-    if len(rows) == 0:
-        raise ValueError("init has no centres")
-    return rows.copy()
 
 
 class KMeans(_SeededKMeans):

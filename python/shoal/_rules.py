@@ -44,6 +44,19 @@ def number(least: float) -> Rule:
     return Rule(f"a number of at least {least}", lambda value: _is_number(value) and value >= least)
 
 
+def between(least: float, most: float) -> Rule:
+    return Rule(
+        f"a number from {least} to {most}",
+        lambda value: _is_number(value) and least <= value <= most,
+    )
+
+
+def above(least: float) -> Rule:
+    return Rule(
+        f"a finite number above {least}", lambda value: _is_number(value) and least < value < np.inf
+    )
+
+
 def one_of(*options: str) -> Rule:
     return Rule(
         " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options

@@ -13,7 +13,10 @@ ESTIMATORS = [
     if inspect.isclass(value) and shoal.Estimator in value.__mro__[1:]
 ]
 # What suits the `X` fixture, for estimators that have these parameters.
-SETTINGS = {"n_clusters": 3, "random_state": 0, "eps": 6, "min_samples": 1}
+# With so low an m, memberships in its clusters are crisp.
+SETTINGS = {"n_clusters": 3, "random_state": 0, "eps": 6, "min_samples": 1, "m": 1.05}
+# Other names for the same idea.
+ALIASES = {"n_components": "n_clusters", "bandwidth": "eps"}
 
 
 @pytest.fixture(params=ESTIMATORS, ids=lambda cls: cls.__name__)
@@ -27,6 +30,7 @@ def make(cls):
 
     def make(**parameters):
         given = SETTINGS | parameters
+        given = {alias: given[name] for alias, name in ALIASES.items()} | given
         return cls(**{name: given[name] for name in given.keys() & cls().get_params().keys()})
 
     return make
@@ -41,6 +45,26 @@ def needs(cls):
             pytest.skip(f"{cls.__name__} has no {' or '.join(names)}")
 
     return needs
+
+
+@pytest.fixture
+def streams(cls):
+    if not hasattr(cls, "partial_fit"):
+        pytest.skip(f"{cls.__name__} has no partial_fit")
+
+
+@pytest.fixture(params=["fit", "partial_fit"])
+def call(request):
+    """The name of each call that learns a matrix."""
+    if request.param == "partial_fit":
+        request.getfixturevalue("streams")
+    return request.param
+
+
+@pytest.fixture
+def learn():
+    """Learns more rows, or just those if the estimator has no `partial_fit`."""
+    return lambda model, X: getattr(model, "partial_fit", model.fit)(X)
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,23 +32,32 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_any_layout_gives_the_same_result_and_is_not_changed(make, X, table, layout):
-    given, expected = layout(X), make().fit(X).partial_fit(X)
-    model = make().fit(given).partial_fit(given)
+def test_any_layout_gives_the_same_result_and_is_not_changed(make, X, table, learn, layout):
+    given, expected = layout(X), learn(make().fit(X), X)
+    model = learn(make().fit(given), given)
     assert_allclose(table(model), table(expected), atol=1e-9)
     assert_array_equal(model.predict(given), expected.predict(X))
     assert_array_equal(np.asarray(given, dtype=float), X)
 
 
-def test_chunks_may_alternate_their_type(make, X):
+def test_chunks_may_alternate_their_type(make, X, learn):
     whole = np.round(X)
     model = make().fit(whole.astype(np.float32))
     labels = model.labels_
     for dtype in np.float64, np.int16, np.float32, np.float16:
         assert_array_equal(model.predict(whole.astype(dtype)), labels)
-        assert_array_equal(model.partial_fit(whole.astype(dtype)).labels_, labels)
+        assert_array_equal(learn(model, whole.astype(dtype)).labels_, labels)
 
 
+def test_a_fit_keeps_no_view_of_its_rows(make, X, saved):
+    rows, weights = X.copy(), np.full(len(X), 2.0)
+    model, expected = make().fit(rows, sample_weight=weights), make().fit(X, sample_weight=2)
+    rows[:], weights[:] = np.nan, np.nan
+    assert_array_equal(model.score_samples(X), expected.score_samples(X))
+    assert saved(model) == saved(expected)
+
+
+@pytest.mark.usefixtures("streams")
 def test_the_caller_may_reuse_its_buffers(make, X, saved):
     model, expected = make(), make()
     rows, weights = np.empty((2, 3)), np.empty(2)
@@ -79,39 +90,42 @@ BAD_ROWS = {
 
 
 @pytest.mark.parametrize(("bad", "cause"), BAD_ROWS.values(), ids=BAD_ROWS)
-def test_bad_rows_are_refused_and_the_model_loses_nothing(make, X, saved, bad, cause):
-    for model in make(), make(half_life=100).partial_fit(X):
+def test_bad_rows_are_refused_and_the_model_loses_nothing(make, X, saved, learn, bad, cause):
+    for model in make(), learn(make(half_life=100), X):
         before = saved(model)
         reads = [model.predict, model.score_samples] if hasattr(model, "labels_") else []
-        for call in model.fit, model.partial_fit, *reads:
+        for call in model.fit, partial(learn, model), *reads:
             with pytest.raises(ValueError, match=cause):
                 call(bad(X))
         assert saved(model) == before
 
 
-def test_other_bad_arguments_are_refused_too(make, X, saved):
-    model = make().partial_fit(X)
-    before = saved(model)
-    for call in model.partial_fit, model.predict, model.score_samples:
+BAD_SINGLE_ROWS = [([1, 2], "features"), ([1, 2, np.nan], "NaN"), ([[1, 2, 3]], "1-d"), ([], "1-d")]
+
+
+def test_other_bad_arguments_are_refused_too(make, X, saved, call):
+    model = getattr(make(), call)(X)
+    before, is_stream = saved(model), call == "partial_fit"
+    for method in ["partial_fit"] * is_stream + ["predict", "score_samples"]:
         with pytest.raises(ValueError, match=r"2 features.* expecting 3"):
-            call(X[:, :2])
+            getattr(model, method)(X[:, :2])
         with pytest.raises(TypeError, match="sparse"):
-            call(scipy.sparse.csr_array(X))
-    for call in model.learn_one, model.predict_one, model.score_one:
-        for row, cause in ([1, 2], "features"), ([1, 2, np.nan], "NaN"), (X, "1-d"), ([], "1-d"):
+            getattr(model, method)(scipy.sparse.csr_array(X))
+    for method in ["learn_one"] * is_stream + ["predict_one", "score_one"]:
+        for row, cause in BAD_SINGLE_ROWS:
             with pytest.raises(ValueError, match=cause):
-                call(row)
+                getattr(model, method)(row)
     for weight in -1, np.nan, np.inf:
         with pytest.raises(ValueError, match="sample_weight of row 1"):
-            model.partial_fit(X[:2], sample_weight=[1, weight])
-        with pytest.raises(ValueError, match="weight"):
-            model.learn_one(X[0], weight=weight)
+            getattr(model, call)(X[:3], sample_weight=[1, weight, 1])
+        if is_stream:
+            with pytest.raises(ValueError, match="weight"):
+                model.learn_one(X[0], weight=weight)
     with pytest.raises(ValueError, match="sample_weight"):
-        model.partial_fit(X, sample_weight=[1, 2])
+        getattr(model, call)(X, sample_weight=[1, 2])
     assert saved(model) == before
 
 
-@pytest.mark.parametrize("call", ["fit", "partial_fit"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_results_hold_far_from_the_origin(make, X, call, dtype):
     near, far = (getattr(make(), call)((X + shift).astype(dtype)) for shift in (0, 1e6))
@@ -121,11 +135,11 @@ def test_results_hold_far_from_the_origin(make, X, call, dtype):
         assert moved.spread == pytest.approx(cluster.spread, rel=1e-7)
 
 
-@pytest.mark.parametrize("call", ["fit", "partial_fit"])
 def test_extreme_scales_work_or_name_the_range(make, X, call):
     labels = getattr(make(), call)(X).labels_
     for dtype, power in ("d", 300), ("d", -300), ("f", 122), ("f", -140):
-        model = getattr(make(eps=6 * 2.0**power), call)(X.astype(dtype) * 2.0**power)
+        scaled = make(eps=6 * 2.0**power, reg_covar=1e-6 * 4.0**power)
+        model = getattr(scaled, call)(X.astype(dtype) * 2.0**power)
         assert_array_equal(model.labels_, labels)
     for scale in 1e200, 1e-200:
         with pytest.raises(ValueError, match="range"):
@@ -135,7 +149,8 @@ def test_extreme_scales_work_or_name_the_range(make, X, call):
 COSINE = {"metric": "cosine", "eps": 0.1, "min_samples": 2}
 
 
-def test_a_zero_row_has_no_direction(make, X, table):
+def test_a_zero_row_has_no_direction(make, needs, X, table):
+    needs("metric")
     model = make(**COSINE).fit(X)
     before = table(model)
     assert model.score_one([0, 0, 0]) == -1
@@ -143,7 +158,8 @@ def test_a_zero_row_has_no_direction(make, X, table):
     assert_allclose(table(make(**COSINE).fit(np.vstack([0 * X, X]))), before, atol=1e-9)
 
 
-def test_cosine_ignores_length(make, X, table):
+def test_cosine_ignores_length(make, needs, X, table):
+    needs("metric")
     lengths = 10 ** np.random.default_rng(0).uniform(-200, 90, size=(len(X), 1))
     plain, scaled = (make(**COSINE).fit(rows) for rows in (X, X * lengths))
     assert_allclose(table(scaled), table(plain), atol=1e-9)

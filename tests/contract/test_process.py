@@ -22,12 +22,14 @@ def test_the_number_of_threads_changes_no_bit(make, saved, width):
     density = {"eps": {2: 0.008, 20: 0.9}[width], "min_samples": 5, "window": 4 * len(rows) // 3}
     for n_jobs in 1, 2, 5:
         model = make(n_clusters=20, half_life=9000, n_jobs=n_jobs, **density)
-        model.fit(rows).fit_stream(rows + 0.5, chunk_size=len(rows) // 10)
+        if hasattr(model.fit(rows), "partial_fit"):
+            model.fit_stream(rows + 0.5, chunk_size=len(rows) // 10)
         files.add(saved(model.set_params(n_jobs=None)) + model.score_samples(rows).tobytes())
     assert len(files) == 1
 
 
 @pytest.mark.parametrize("size", [1, 3000])
+@pytest.mark.usefixtures("streams")
 def test_readers_see_whole_versions_while_a_thread_learns(make, size):
     chunks = [noise(size, 4) + step / 10 for step in range(60)]
     probe = noise(50, 4) * 6
@@ -57,6 +59,7 @@ def test_readers_see_whole_versions_while_a_thread_learns(make, size):
     assert_array_equal(model.score_samples(probe), twin.score_samples(probe))
 
 
+@pytest.mark.usefixtures("streams")
 def test_writers_take_turns_and_lose_no_row(make):
     model, rows = make(), noise(4000, 4)
 
@@ -67,7 +70,9 @@ def test_writers_take_turns_and_lose_no_row(make):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
-    assert sum(cluster.weight for cluster in model.clusters_) == model.n_seen_ == 40 * 4001
+    assert model.n_seen_ == 40 * 4001
+    # Shares of a row add up to 1 only within rounding.
+    assert sum(each.weight for each in model.clusters_) == pytest.approx(40 * 4001, abs=1e-6)
 
 
 @pytest.fixture
@@ -87,10 +92,9 @@ def during():
 
 
 @needs_posix
-@pytest.mark.parametrize("call", ["fit", "partial_fit"])
-def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, call):
+def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, learn, call):
     rows = noise(600_000, 16)
-    model = make(n_clusters=500, eps=0.5).partial_fit(rows[:1000])
+    model = learn(make(n_clusters=500, eps=0.5), rows[:1000])
     before, answers = saved(model), []
 
     def interrupt():
@@ -105,6 +109,7 @@ def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, call):
 
 
 @needs_posix
+@pytest.mark.usefixtures("streams")
 def test_a_signal_handler_that_would_deadlock_is_refused(make, during):
     rows = noise(600_000, 16)
     model = make(n_clusters=500, eps=0.5).partial_fit(rows[:1000])

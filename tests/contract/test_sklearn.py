@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import sklearn.cluster
 import sklearn.exceptions
+import sklearn.mixture
 from sklearn.base import ClusterMixin, clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -19,14 +20,16 @@ def test_check_estimator(cls):
     subclass = type(cls.__name__, (cls, ClusterMixin), {"__module__": __name__})
     globals()[cls.__name__] = subclass
     expected = {"check_sample_weight_equivalence_on_dense_data": "depends on the order of rows"}
+    # The clustering checks set n_clusters, but do not know this name for it.
+    count = {"n_components": 3} if hasattr(cls(), "n_components") else {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        results = check_estimator(subclass(), expected_failed_checks=expected)
+        results = check_estimator(subclass(**count), expected_failed_checks=expected)
     assert "check_clustering" in {run["check_name"] for run in results if run["status"] == "passed"}
 
 
 def test_has_the_parameters_and_defaults_of_its_namesake(cls):
-    namesake = getattr(sklearn.cluster, cls.__name__, None)
+    namesake = (vars(sklearn.cluster) | vars(sklearn.mixture)).get(cls.__name__)
     theirs = namesake().get_params() if namesake else {}
     assert theirs.items() <= cls().get_params().items()
     assert repr(cls()) == f"{cls.__name__}()"
@@ -64,10 +67,9 @@ def test_works_without_loading_optional_packages(cls, run_python):
     assert run_python(code) == "[]"
 
 
-def test_every_parameter_is_checked_by_name(make, X):
+def test_every_parameter_is_checked_by_name(make, X, call):
     for name in make().get_params():
-        for call in ("fit", "partial_fit"):
-            with pytest.raises(ValueError, match=name):
-                getattr(make(**{name: object()}), call)(X)
+        with pytest.raises(ValueError, match=name):
+            getattr(make(**{name: object()}), call)(X)
     with pytest.raises(ValueError, match="nonsense"):
         make().set_params(nonsense=1)

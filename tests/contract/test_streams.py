@@ -8,6 +8,8 @@ from numpy.testing import assert_array_equal
 
 import shoal
 
+pytestmark = pytest.mark.usefixtures("streams")
+
 
 def test_stream_is_partial_fit_with_scores_from_before(make, X, saved):
     model, twin = (make(half_life=100, max_age=100) for _ in range(2))
@@ -45,13 +47,6 @@ def test_stream_is_lazy(make, X):
     assert not hasattr(model, "labels_")
     assert next(steps).scores is None
     assert (next(taken), model.n_seen_) == (1, len(X))
-
-
-def test_predict_stream_does_not_learn(make, X, saved):
-    model = make().fit(X)
-    before = saved(model)
-    assert_array_equal(np.concatenate(list(model.predict_stream(iter(X)))), model.labels_)
-    assert saved(model) == before
 
 
 def test_rows_from_before_a_source_fails_are_learned(make, X):

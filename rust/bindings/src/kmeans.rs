@@ -1,6 +1,5 @@
 //! What only the k-means family has: its constructor, and reads of its centres.
 
-use numpy::{PyArray1, prelude::*};
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
 use shoal_core::base::{Error, Points, Result, Values};
@@ -9,7 +8,7 @@ use shoal_core::partition::Seeding;
 use shoal_core::partition::kmeans::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
 use shoal_core::stream::{Clock, Predictor, Span};
 
-use crate::arrays::matrix;
+use crate::arrays::{array_of_rows, matrix};
 use crate::error::OrRaise;
 use crate::model::{Array, Identity, Model};
 use crate::neighbors::distances;
@@ -18,6 +17,24 @@ use crate::neighbors::distances;
 pub enum Start<'py> {
     Named(String),
     Given(Vec<Array<'py>>),
+}
+
+impl Start<'_> {
+    pub fn into_init(self, starts: usize) -> PyResult<Init> {
+        Ok(match self {
+            Self::Named(name) => {
+                Init::Seeded { seeding: Seeding::named(&name).or_raise()?, starts }
+            }
+            Self::Given(starts) => {
+                let copy = |start| Ok(Points::from(matrix(start)?));
+                Init::Given(starts.iter().map(copy).collect::<PyResult<_>>()?)
+            }
+        })
+    }
+}
+
+pub fn fading(half_life: Option<(f64, bool)>, max_gap: Option<(f64, bool)>) -> Result<Clock> {
+    Clock::fading(half_life.map(Span::from), max_gap.map(Span::from))
 }
 
 #[pyfunction]
@@ -47,16 +64,7 @@ pub fn kmeans(
             Method::MiniBatch(MiniBatches { size, seeding_size, patience })
         }
     };
-    let init = match init {
-        None => Init::Seeded { seeding: Seeding::PlusPlus, starts: 1 },
-        Some(Start::Named(name)) => {
-            Init::Seeded { seeding: Seeding::named(&name).or_raise()?, starts: n_init }
-        }
-        Some(Start::Given(starts)) => {
-            let copy = |start| Ok(Points::from(matrix(start)?));
-            Init::Given(starts.iter().map(copy).collect::<PyResult<_>>()?)
-        }
-    };
+    let init = init.unwrap_or(Start::Named("k-means++".into())).into_init(n_init)?;
     let build = || -> Result<KMeans> {
         let settings = Settings {
             clusters: n_clusters,
@@ -68,7 +76,7 @@ pub fn kmeans(
             tolerance: tol,
             relocates,
         };
-        KMeans::new(settings, Clock::fading(half_life.map(Span::from), max_gap.map(Span::from))?)
+        KMeans::new(settings, fading(half_life, max_gap)?)
     };
     Ok(Model::new(identity, AnyLearner::KMeans(build().or_raise()?)))
 }
@@ -78,10 +86,7 @@ pub fn kmeans(
 #[pyo3(signature = (model, /))]
 pub fn kmeans_centers<'py>(py: Python<'py>, model: &Model) -> PyResult<(Bound<'py, PyAny>, bool)> {
     let codebook = model.predictor_as::<Codebook>()?;
-    let centers = codebook.centers();
-    let array =
-        PyArray1::from_slice(py, centers.values()).reshape([centers.len(), centers.width()])?;
-    Ok((array.into_any(), codebook.is_float32))
+    Ok((array_of_rows(py, codebook.centers().as_matrix())?, codebook.is_float32))
 }
 
 /// The inertia, the iterations, the steps, and the number of clusters that have weight.

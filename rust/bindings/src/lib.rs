@@ -5,7 +5,9 @@ mod density;
 mod error;
 mod file;
 mod kmeans;
+mod mixture;
 mod model;
+mod modes;
 mod neighbors;
 mod run;
 mod shared;
@@ -25,7 +27,11 @@ mod _core {
         },
         file::{decode, encode},
         kmeans::{kmeans, kmeans_centers, kmeans_cost, kmeans_progress, kmeans_transform},
+        mixture::{
+            Mixture, fuzzy_centers, fuzzy_cmeans, fuzzy_distinct, gaussian_mixture, soft_labels,
+        },
         model::Model,
+        modes::{estimate_bandwidth, mean_shift, mean_shift_modes},
         neighbors::{Tree, pairwise_distances},
     };
     use super::{error::OrRaise, *};

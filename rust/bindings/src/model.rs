@@ -64,8 +64,12 @@ impl Model {
 
     /// The current predictor, for calls that only one kind of model has.
     pub fn predictor_as<T: Predictor>(&self) -> PyResult<Arc<T>> {
+        self.try_predictor_as()?.map_or_else(wrong_kind, Ok).or_raise()
+    }
+
+    pub fn try_predictor_as<T: Predictor>(&self) -> PyResult<Option<Arc<T>>> {
         let any: Arc<dyn Any + Send + Sync> = self.predictor()?;
-        any.downcast().or_else(|_| wrong_kind()).or_raise()
+        Ok(any.downcast().ok())
     }
 
     /// Runs work that has one answer for each row.

@@ -2,7 +2,7 @@
 
 use numpy::Element;
 use pyo3::prelude::*;
-use shoal_core::base::{Error, Matrix, Points, Values};
+use shoal_core::base::{Matrix, Points, Values};
 use shoal_core::distance::lanes::Lane;
 use shoal_core::distance::{Cloud, Metric, Rows, pairwise};
 use shoal_core::neighbors::{Algorithm, Detail, Neighbors};
@@ -103,10 +103,9 @@ pub fn pairwise_distances<'py>(
     let (call, metric) = (Call { n_jobs, ..call(rows.py()) }, metric_named(metric)?);
     let (rows, others) = (matrix(rows)?, matrix(others)?);
     let points = call.read(others.height * others.width, |control| {
-        let in_y = |error: Error| Error::Invalid(error.to_string().replace("of X", "of Y"));
         // X is checked first, so that its faults are not blamed on a Y that is the same array.
         Rows::new(rows, None, metric, control)?;
-        Ok(Cloud::of(others, metric, control).map_err(in_y)?.placed())
+        Ok(Cloud::of(others, metric, control).map_err(|error| error.about("Y"))?.placed())
     })?;
     let is_float32 = matches!((rows.values, others.values), (Values::F32(_), Values::F32(_)));
     distances(call, rows, &points, metric, is_float32)

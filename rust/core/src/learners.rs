@@ -5,35 +5,45 @@ use std::ops::{Deref, DerefMut};
 use serde::{Deserialize, Serialize};
 
 use crate::density::{Dbscan, Precomputed};
+use crate::mixture::fuzzy::FuzzyCMeans;
+use crate::mixture::gaussian::GaussianMixture;
+use crate::modes::MeanShift;
 use crate::partition::kmeans::KMeans;
-use crate::stream::Learner;
+use crate::stream::{FitOnce, Learner};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum AnyLearner {
+macro_rules! any_learner {
+    ($($name:ident($learner:ty)),* $(,)?) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(rename_all = "lowercase")]
+        pub enum AnyLearner {
+            $($name($learner)),*
+        }
+
+        impl Deref for AnyLearner {
+            type Target = dyn Learner;
+
+            fn deref(&self) -> &Self::Target {
+                match self {
+                    $(Self::$name(learner) => learner),*
+                }
+            }
+        }
+
+        impl DerefMut for AnyLearner {
+            fn deref_mut(&mut self) -> &mut Self::Target {
+                match self {
+                    $(Self::$name(learner) => learner),*
+                }
+            }
+        }
+    };
+}
+
+any_learner! {
     KMeans(KMeans),
     Dbscan(Dbscan),
     Precomputed(Precomputed),
-}
-
-impl Deref for AnyLearner {
-    type Target = dyn Learner;
-
-    fn deref(&self) -> &Self::Target {
-        match self {
-            Self::KMeans(learner) => learner,
-            Self::Dbscan(learner) => learner,
-            Self::Precomputed(learner) => learner,
-        }
-    }
-}
-
-impl DerefMut for AnyLearner {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        match self {
-            Self::KMeans(learner) => learner,
-            Self::Dbscan(learner) => learner,
-            Self::Precomputed(learner) => learner,
-        }
-    }
+    Gaussian(GaussianMixture),
+    Fuzzy(FuzzyCMeans),
+    MeanShift(FitOnce<MeanShift>),
 }

@@ -8,6 +8,8 @@ pub mod density;
 pub mod distance;
 pub mod graph;
 mod learners;
+pub mod mixture;
+pub mod modes;
 pub mod neighbors;
 pub mod partition;
 pub mod stream;

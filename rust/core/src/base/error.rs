@@ -24,6 +24,14 @@ impl Error {
     pub fn unless_width(given: usize, expected: usize) -> Result<()> {
         if given == expected || given == 0 { Ok(()) } else { Err(Self::Width { given, expected }) }
     }
+
+    /// A complaint about the rows of `X`, as one about those of another argument.
+    pub fn about(self, name: &str) -> Self {
+        match self {
+            Self::Invalid(text) => Self::Invalid(text.replace("of X", &format!("of {name}"))),
+            other => other,
+        }
+    }
 }
 
 /// Returns [`Error::Invalid`] with a formatted message unless the condition holds.

@@ -86,6 +86,16 @@ impl Points {
         &self.values
     }
 
+    pub fn values_mut(&mut self) -> &mut [f64] {
+        &mut self.values
+    }
+
+    /// There must be a point.
+    pub fn transposed(&self) -> Self {
+        let column = |axis| self.iter().map(move |point| point[axis]);
+        Self::new(self.len(), (0..self.width).flat_map(column).collect())
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[f64]> + Clone {
         self.values.chunks_exact(self.width)
     }

@@ -4,6 +4,7 @@ mod buckets;
 mod control;
 pub mod encoding;
 mod error;
+pub mod math;
 mod matrix;
 mod pages;
 pub mod pool;

@@ -1,6 +1,5 @@
 //! The learner of DBSCAN: which points come and go, and whether to update or to cluster afresh.
 
-use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -17,7 +16,9 @@ use super::window::{Ids, LastChunk, Window};
 use crate::base::{Control, Error, Result, ensure_memory, require};
 use crate::distance::{Cloud, Metric, Rows};
 use crate::neighbors::{Algorithm, check_size};
-use crate::stream::{Chunk, Clock, Event, Labels, Learner, NOISE, Outcome, Predictor, Time};
+use crate::stream::{
+    Chunk, Clock, Event, Labels, Learner, NOISE, Outcome, Predictor, Time, check_widths, same_kind,
+};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Settings {
@@ -326,8 +327,7 @@ impl Learner for Dbscan {
     }
 
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
-        let other = (other as &dyn Any).downcast_ref::<Self>();
-        let other = other.ok_or_else(|| Error::Invalid("the models differ in kind".into()))?;
+        let other: &Self = same_kind(other)?;
         let Some(theirs) = other.window.as_deref() else {
             return Ok(Vec::new());
         };
@@ -337,7 +337,7 @@ impl Learner for Dbscan {
         );
         if let Some(ours) = &self.window {
             let (width, own) = (theirs.width(), ours.width());
-            require!(width == own, "the other model has {width} features, but this one has {own}");
+            check_widths(Some(own), width)?;
             check_size(ours.len + theirs.len)?;
         }
         if !self.course.settings.has_ids {

@@ -12,8 +12,7 @@ use super::rule::{PointType, Rule};
 use crate::base::{Control, Error, Matrix, Result, Values, require};
 use crate::distance::{Metric, blocks, check_weights};
 use crate::stream::{
-    Chunk, ClusterInfo, Event, EventKind, Label, Labels, Learner, NOISE, Outcome, Predictor, Reach,
-    Time,
+    Chunk, ClusterInfo, Event, Label, Labels, Learner, NOISE, Outcome, Predictor, Reach, Time,
 };
 
 #[derive(Clone, Copy)]
@@ -163,18 +162,9 @@ impl Precomputed {
         };
         self.types = labels.iter().zip(are_cores).map(point_type).collect();
         (self.labels, self.sizes) = (labels[..].into(), sizes.into());
-        let (kind, time) = (EventKind::Born, Time { value: 0.0, is_date: false });
-        let birth = |it: ClusterInfo| Event {
-            kind,
-            cluster: it.label,
-            others: vec![],
-            time,
-            weight: it.weight,
-            center: it.center,
-        };
         Ok(Outcome {
             labels: Labels::Long(labels),
-            events: self.clusters().into_iter().map(birth).collect(),
+            events: self.clusters().into_iter().map(Event::of_fit).collect(),
         })
     }
 

@@ -5,13 +5,13 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::rows::largest;
-use super::tile::{LANES, lanes_of};
-use super::{Frame, Nearest, Row, RowPanel, Rows, Screen, exact};
+use super::tile::{CONSECUTIVE, LANES, lanes_of};
+use super::{Frame, Metric, Nearest, Row, RowPanel, Rows, Screen, blocks, exact};
 use crate::base::simd::with_simd;
-use crate::base::{Points, Values};
+use crate::base::{Control, Error, Matrix, Points, Result, Values};
 
 #[derive(Clone, Debug)]
 pub struct Centers {
@@ -149,6 +149,54 @@ impl Centers {
         self.settle_lanes(rows, first, offsets, self.screen.nearest(simd, panel))
     }
 
+    pub fn rows_per_task(&self) -> usize {
+        LANES * (4000 / self.cycles_per_row()).max(1)
+    }
+
+    /// Calls `consume` with the first row and the labels of each block.
+    pub fn label_blocks(
+        &self,
+        rows: &Rows,
+        range: std::ops::Range<usize>,
+        mut consume: impl FnMut(usize, &[u32]),
+    ) {
+        if range.len() == 1 {
+            return consume(range.start, &[self.nearest(rows.row(range.start)).0]);
+        }
+        let mut panel = RowPanel::new(rows.width());
+        with_simd!(simd => for block in blocks(range, LANES) {
+            let found = self.search(simd, rows, block.start, &CONSECUTIVE[..block.len()], &mut panel);
+            consume(block.start, &found.labels.as_array()[..block.len()]);
+        });
+    }
+
+    /// Writes `answer(row, label)` for every row. Rows are checked as they are read.
+    pub fn answer<T: Send>(
+        &self,
+        matrix: Matrix,
+        metric: Metric,
+        out: &mut [T],
+        control: &Control,
+        answer: impl Fn(Row, u32) -> T + Sync,
+    ) -> Result<()> {
+        Error::unless_width(matrix.width, self.points.width())?;
+        let run = |(task, out): (_, &mut [T])| {
+            let rows = Rows::part(matrix, task, metric)?;
+            self.label_blocks(&rows, 0..rows.len(), |first, labels| {
+                for (index, &label) in (first..).zip(labels) {
+                    out[index] = answer(rows.row(index), label);
+                }
+            });
+            Ok(())
+        };
+        if matrix.height == 1 {
+            return run((0..1, out));
+        }
+        let size = self.rows_per_task();
+        let tasks = blocks(0..matrix.height, size).zip(out.chunks_mut(size));
+        control.map(matrix.height.saturating_mul(self.cycles_per_row()), tasks, run).map(drop)
+    }
+
     /// Decides the close calls in what a screen found for these rows.
     #[inline(always)]
     pub fn settle_lanes<S: Simd>(
@@ -168,18 +216,18 @@ impl Centers {
 
 /// Only the points are saved, since no answer depends on the rest.
 impl Serialize for Centers {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         self.points.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Centers {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
         let points = Points::deserialize(deserializer)?;
         // Values bound the width, and so the memory that a file can claim.
         let is_bounded = points.width() <= points.values().len().max(1);
         if !(is_bounded && points.is_sound(points.width())) {
-            return Err(D::Error::custom("the centres are not a finite matrix"));
+            return Err(de::Error::custom("the centres are not a finite matrix"));
         }
         Ok(Self::new(points, 0.0))
     }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 use super::{Metric, Row, Rows, blocks};
 use crate::base::{Control, Matrix, Points, Result, Values};
 
@@ -15,7 +17,8 @@ pub struct Cloud<'a> {
     magnitude: f64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 enum Given<'a> {
     F32(Cow<'a, [f32]>),
     F64(Cow<'a, [f64]>),
@@ -163,5 +166,27 @@ impl<'a> Cloud<'a> {
             Given::F64(values) => Values::F64(&values[index * self.width..][..self.width]),
         };
         Row { values, scale: self.placing.get(index).copied().unwrap_or(1.0) }
+    }
+}
+
+/// Only the given rows are saved. Loading checks and places them again.
+impl Serialize for Cloud<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        (self.metric, self.width, &self.given).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Cloud<'static> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let (metric, width, given): (Metric, usize, Given) =
+            Deserialize::deserialize(deserializer)?;
+        if width == 0 || !metric.is_sound() {
+            return Err(de::Error::custom("the rows have no width or no metric"));
+        }
+        let raw = Cloud { metric, width, given, placing: Vec::new(), magnitude: 0.0 };
+        let whole = raw.given().slice(0..raw.len());
+        let Cloud { placing, magnitude, .. } =
+            Cloud::of(whole, metric, &Control::new(1)).map_err(de::Error::custom)?;
+        Ok(Cloud { placing, magnitude, ..raw })
     }
 }

@@ -40,8 +40,7 @@ impl Gauge {
         count: usize,
         row: impl Fn(usize) -> Row<'a>,
     ) -> Self {
-        let mut gauge =
-            Self { norm, width, frame: None, scale: 1.0, per_size: 0.0, relative: 1e-13 };
+        let mut gauge = Self::exact(norm, width);
         if width > NARROW {
             let mut sample = Points::zeros(width, 0);
             let picks = count.min(9);
@@ -54,6 +53,11 @@ impl Gauge {
             (gauge.scale, gauge.frame) = (frame.scale(), Some(frame));
         }
         gauge
+    }
+
+    /// A gauge for f64 lanes, whatever the width.
+    pub fn exact(norm: Norm, width: usize) -> Self {
+        Self { norm, width, frame: None, scale: 1.0, per_size: 0.0, relative: 1e-13 }
     }
 
     pub fn norm(&self) -> Norm {

@@ -19,6 +19,7 @@ mod projected;
 mod quads;
 mod rows;
 mod screen;
+mod sheet;
 pub mod step;
 pub mod tile;
 
@@ -35,6 +36,7 @@ pub use pairwise::pairwise;
 pub use projected::RowPanel;
 pub use rows::{Batch, Row, Rows, blocks, check_weights};
 pub use screen::{Nearest, Screen};
+pub use sheet::{OCTET, Octet, Sheet, Table};
 
 /// The larger of two numbers that are not NaN, in one instruction.
 #[inline(always)]

@@ -133,6 +133,27 @@ impl<'a> Rows<'a> {
         Self { matrix, weights, scales: None, magnitude: largest(matrix.values) }
     }
 
+    /// Some of the rows, with other weights.
+    pub fn reweighted<'b>(&'b self, range: Range<usize>, weights: &'b [f64]) -> Rows<'b> {
+        let scales = self.scales.as_ref().map(|scales| scales[range.clone()].to_vec());
+        let (matrix, weights) = (self.matrix.slice(range), Some(weights));
+        Rows { matrix, weights, scales, magnitude: self.magnitude }
+    }
+
+    pub fn has_weight(&self) -> bool {
+        (0..self.len()).any(|row| self.weight(row) > 0.0)
+    }
+
+    /// Refuses a batch that has nothing to fit.
+    pub fn check_weight(&self) -> Result<()> {
+        require!(
+            self.has_weight(),
+            "there is nothing to fit: the sample weight of every row is zero{}",
+            if self.scales.is_some() { ", or the row itself is" } else { "" }
+        );
+        Ok(())
+    }
+
     /// Refuses rows too tiny to tell apart, unless they join data of a usable `known` magnitude.
     pub fn check_resolution(&self, known: f64) -> Result<()> {
         let magnitude = self.magnitude.max(known);
@@ -161,7 +182,7 @@ impl<'a> Rows<'a> {
         self.magnitude
     }
 
-    pub(super) fn matrix(&self) -> Matrix<'a> {
+    pub fn matrix(&self) -> Matrix<'a> {
         self.matrix
     }
 

@@ -141,6 +141,18 @@ where
     }
 }
 
+/// A function of `(line, n)` that works out both vectors.
+pub struct Computed<F>(pub F);
+
+impl<S: Simd, V: SimdBase<S>, F: Fn(usize, usize) -> [V; 2]> Operands<S, V> for Computed<F> {
+    const PARTS: usize = 1;
+
+    #[inline(always)]
+    fn get(&self, _: S, line: usize, _: usize, n: usize) -> (V, V) {
+        self.0(line, n).into()
+    }
+}
+
 /// Every pair of some `rows` and `points`, with coordinates in the lanes. No data is rearranged,
 /// so any few can meet, but the caller must add up the lanes of each sum.
 pub struct Pairs<'a, const R: usize, const P: usize> {

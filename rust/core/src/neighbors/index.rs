@@ -42,7 +42,7 @@ impl Algorithm {
         }
     }
 
-    fn plan(self, count: usize, width: usize) -> (Cut, Bound) {
+    pub(super) fn plan(self, count: usize, width: usize) -> (Cut, Bound) {
         match self {
             Self::Auto if count <= 4 * LANES => (Cut::Anywhere, Bound::None),
             Self::Auto | Self::Grid if width <= 3 => (Cut::Cells, Bound::Box),

@@ -6,6 +6,7 @@ mod lloyd;
 mod plus_plus;
 mod seeding;
 
+pub use lloyd::variance;
 pub use seeding::Seeding;
 
 #[cfg(test)]

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Event, Label, Time, Timestamps};
-use crate::base::{Control, Matrix, Result};
+use crate::base::{Control, Error, Matrix, Points, Result, require};
+use crate::distance::Metric;
 
 /// The arguments of one learning call, not yet checked.
 #[derive(Clone, Copy)]
@@ -51,6 +52,25 @@ pub struct ClusterInfo {
     pub reach: Option<Reach>,
 }
 
+impl ClusterInfo {
+    /// Clusters with labels from 0. Each has a stored weight, in this `unit`, and a variance.
+    pub fn of_centers(
+        centers: &Points,
+        sizes: &[(f64, f64)],
+        unit: f64,
+        metric: Metric,
+    ) -> Vec<Self> {
+        let describe = |(label, (center, &(weight, variance))): (_, (&[f64], _))| Self {
+            label,
+            weight: weight / unit,
+            center: center.to_vec(),
+            spread: metric.spread(variance),
+            reach: None,
+        };
+        (0..).zip(centers.iter().zip(sizes)).map(describe).collect()
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Reach {
     /// The number of points.
@@ -89,6 +109,19 @@ pub trait Learner: Any + Send {
 
     /// Whether a learner read from a file upholds the invariants that its methods rely on.
     fn is_sound(&self) -> bool;
+}
+
+/// The other learner of a merge.
+pub fn same_kind<T: Learner>(other: &dyn Learner) -> Result<&T> {
+    let other = (other as &dyn Any).downcast_ref();
+    other.ok_or_else(|| Error::Invalid("the models differ in kind".into()))
+}
+
+/// Refuses to merge a model of another width. Ours may have none yet.
+pub fn check_widths(ours: Option<usize>, theirs: usize) -> Result<()> {
+    let ours = ours.unwrap_or(theirs);
+    require!(ours == theirs, "the other model has {theirs} features, but this one has {ours}");
+    Ok(())
 }
 
 /// The immutable half. A row's answer never depends on the rows beside it.

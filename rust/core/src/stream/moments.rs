@@ -182,6 +182,13 @@ impl Moments {
         }
     }
 
+    /// Adds the group at `gone` to the one at `kept`, and empties it.
+    pub fn join(&mut self, kept: usize, gone: usize) {
+        let (Group { weight, scatter, .. }, mean) = (self.get(gone), self.means[gone].to_vec());
+        self.absorb(kept, Group { weight, mean: &mean, scatter });
+        self.clear(gone);
+    }
+
     /// Adds the groups of `other`, each to its namesake.
     pub fn merge(&mut self, other: &Self) {
         other.iter().enumerate().for_each(|(index, group)| self.absorb(index, group));

@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
-use super::cluster::Cluster;
 use super::repair::{Bar, Repair};
 use super::steps::add_rows;
 use super::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
 use crate::base::{Control, Masses, Points, Random, Result};
 use crate::distance::{Centers, Rows, exact};
+use crate::partition::Seeding;
 use crate::partition::lloyd::{Lloyd, Solution, variance};
-use crate::stream::Clock;
+use crate::stream::{Chunk, Clock, Cluster, Outcome};
 
 const MOST_REPAIRS: usize = 4;
 
@@ -37,7 +37,7 @@ impl KMeans {
 
     pub(super) fn fit_batch(&mut self, rows: &Rows, control: &Control) -> Result<Vec<u32>> {
         let mut random = Random::new(self.settings.seed);
-        let Fit { solution, mut clusters, steps } = match self.settings.method {
+        let fit = match self.settings.method {
             Method::MiniBatch(batches) => {
                 self.descend_in_batches(rows, batches, &mut random, control)?
             }
@@ -47,6 +47,35 @@ impl KMeans {
                 Ok((fit.solution.cost(), fit))
             })?,
         };
+        self.keep(fit, rows, control)
+    }
+
+    /// A fit whose centres `refine` decides, starting from the given ones or those of k-means.
+    pub fn fit_through(
+        &mut self,
+        chunk: Chunk,
+        control: &Control,
+        refine: impl FnOnce(&Rows, Points) -> Result<Points>,
+    ) -> Result<Outcome> {
+        let rows = self.admit_batch(chunk, control)?;
+        let start = match self.settings.init {
+            Init::Given(_) => self.start(0, &rows, &mut Random::new(0), control)?,
+            Init::Seeded { .. } => self.find_centers(&rows, control)?,
+        };
+        let solution = self.lloyd(0).run(&rows, refine(&rows, start)?, control)?;
+        let fit = Fit { clusters: summarise(&rows, &solution, control)?, solution, steps: 0 };
+        let labels = self.keep(fit, &rows, control)?;
+        Ok(self.outcome(&rows, labels))
+    }
+
+    fn find_centers(&self, rows: &Rows, control: &Control) -> Result<Points> {
+        let start = self.start(0, rows, &mut Random::new(self.settings.seed), control)?;
+        Ok(self.descend(rows, start, control)?.solution.centers.points().clone())
+    }
+
+    /// Makes a fit the state, and returns its labels.
+    fn keep(&mut self, fit: Fit, rows: &Rows, control: &Control) -> Result<Vec<u32>> {
+        let Fit { solution, mut clusters, steps } = fit;
         let mut codebook = Codebook::new(solution.centers, self.settings.metric);
         codebook.inertia = codebook.inertia_of(rows, &solution.labels, control)?;
         (codebook.iterations, codebook.steps) = (solution.iterations, steps);
@@ -168,6 +197,19 @@ impl KMeans {
         solution.iterations = (steps as usize * size).div_ceil(rows.len());
         Ok(Fit { clusters: summarise(rows, &solution, control)?, solution, steps })
     }
+}
+
+/// The centres of a default fit. Some row must have weight, and centres repeat if too few do.
+pub fn centers(
+    rows: &Rows,
+    count: usize,
+    random: &mut Random,
+    control: &Control,
+) -> Result<Points> {
+    let init = Init::Seeded { seeding: Seeding::PlusPlus, starts: 1 };
+    let settings = Settings::lloyd(count.min(rows.len()), init, random.seed());
+    let found = KMeans::new(settings, Clock::default())?.find_centers(rows, control)?;
+    Ok(Points::collect(rows.width(), found.iter().cycle().take(count)))
 }
 
 /// The clusters of a solution, each with a summary of its rows.

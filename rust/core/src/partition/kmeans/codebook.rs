@@ -4,12 +4,10 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
-use super::cluster::Cluster;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Matrix, Points, Result};
-use crate::distance::tile::{CONSECUTIVE, LANES};
-use crate::distance::{self, Centers, Metric, RowPanel, Rows, blocks, exact};
-use crate::stream::{ClusterInfo, Label, Labels, Predictor};
+use crate::distance::{self, Centers, Metric, Rows, blocks, exact};
+use crate::stream::{Cluster, ClusterInfo, Label, Labels, Predictor};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Codebook {
@@ -74,11 +72,12 @@ impl Codebook {
         self.check_width(matrix.width)?;
         let rows = Rows::new(matrix, weights, self.metric, control)?;
         let cycles = self.cycles(rows.len());
-        let parts = control.map(cycles, blocks(0..rows.len(), self.rows_per_task()), |task| {
-            let mut labels = Vec::with_capacity(task.len());
-            self.label_blocks(&rows, task.clone(), |_, found| labels.extend(found));
-            Ok(with_simd!(simd => self.cost_of(simd, &rows, task.start, &labels)))
-        })?;
+        let parts =
+            control.map(cycles, blocks(0..rows.len(), self.centers.rows_per_task()), |task| {
+                let mut labels = Vec::with_capacity(task.len());
+                self.centers.label_blocks(&rows, task.clone(), |_, found| labels.extend(found));
+                Ok(with_simd!(simd => self.cost_of(simd, &rows, task.start, &labels)))
+            })?;
         Ok(parts.iter().sum())
     }
 
@@ -109,53 +108,6 @@ impl Codebook {
         }
         sum
     }
-
-    fn rows_per_task(&self) -> usize {
-        LANES * (4000 / self.cycles(1)).max(1)
-    }
-
-    /// Calls `consume` with the first row and the labels of each block.
-    fn label_blocks(
-        &self,
-        rows: &Rows,
-        range: std::ops::Range<usize>,
-        mut consume: impl FnMut(usize, &[u32]),
-    ) {
-        if range.len() == 1 {
-            return consume(range.start, &[self.centers.nearest(rows.row(range.start)).0]);
-        }
-        let mut panel = RowPanel::new(rows.width());
-        with_simd!(simd => for block in blocks(range, LANES) {
-            let found = self.centers.search(simd, rows, block.start, &CONSECUTIVE[..block.len()], &mut panel);
-            consume(block.start, &found.labels.as_array()[..block.len()]);
-        });
-    }
-
-    /// Writes `answer(rows, index, label)` for every row. Rows are checked as they are read.
-    fn answer<T: Send>(
-        &self,
-        matrix: Matrix,
-        out: &mut [T],
-        control: &Control,
-        answer: impl Fn(&Rows, usize, u32) -> T + Sync,
-    ) -> Result<()> {
-        self.check_width(matrix.width)?;
-        let run = |(task, out): (_, &mut [T])| {
-            let rows = Rows::part(matrix, task, self.metric)?;
-            self.label_blocks(&rows, 0..rows.len(), |first, labels| {
-                for (index, &label) in (first..).zip(labels) {
-                    out[index] = answer(&rows, index, label);
-                }
-            });
-            Ok(())
-        };
-        if matrix.height == 1 {
-            return run((0..1, out));
-        }
-        let size = self.rows_per_task();
-        let tasks = blocks(0..matrix.height, size).zip(out.chunks_mut(size));
-        control.map(self.cycles(matrix.height), tasks, run).map(drop)
-    }
 }
 
 impl Predictor for Codebook {
@@ -169,32 +121,24 @@ impl Predictor for Codebook {
 
     fn predict(&self, matrix: Matrix, control: &Control) -> Result<Labels> {
         let mut labels = vec![0; matrix.height];
-        self.answer(matrix, &mut labels, control, |_, _, label| label as i32)?;
+        self.centers.answer(matrix, self.metric, &mut labels, control, |_, label| label as i32)?;
         Ok(Labels::Short(labels))
     }
 
     fn predict_one(&self, row: Matrix, control: &Control) -> Result<Label> {
         let mut label = [0];
-        self.answer(row, &mut label, control, |_, _, label| label.into()).map(|()| label[0])
+        self.centers
+            .answer(row, self.metric, &mut label, control, |_, label| label.into())
+            .map(|()| label[0])
     }
 
     fn score(&self, matrix: Matrix, scores: &mut [f64], control: &Control) -> Result<()> {
-        self.answer(matrix, scores, control, |rows, index, label| {
-            let row = rows.row(index);
+        self.centers.answer(matrix, self.metric, scores, control, |row, label| {
             0.0 - self.metric.distance(row, exact::between(row, &self.centers()[label as usize]))
         })
     }
 
     fn clusters(&self) -> Vec<ClusterInfo> {
-        (0..)
-            .zip(self.centers().iter().zip(&self.sizes))
-            .map(|(label, (center, &(weight, variance)))| ClusterInfo {
-                label,
-                weight: weight / self.unit,
-                center: center.to_vec(),
-                spread: self.metric.spread(variance),
-                reach: None,
-            })
-            .collect()
+        ClusterInfo::of_centers(self.centers(), &self.sizes, self.unit, self.metric)
     }
 }

@@ -5,7 +5,6 @@
 //! summary of its rows, on which [`repair`] moves centres to where they are needed.
 
 mod batch;
-mod cluster;
 mod codebook;
 mod model;
 mod repair;
@@ -13,6 +12,7 @@ mod schedule;
 mod settings;
 mod steps;
 
+pub use batch::centers;
 pub use codebook::Codebook;
 pub use model::KMeans;
 pub use settings::{Init, Method, MiniBatches, Settings};

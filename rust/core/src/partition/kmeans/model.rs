@@ -1,20 +1,18 @@
 //! The learner of the k-means family: its state, and the upkeep that all its updates share.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::cluster::Cluster;
 use super::repair::Repair;
 use super::schedule::Schedule;
 use super::{Codebook, Init, Method, Settings};
-use crate::base::{Control, Error, Matrix, Points, Random, Result, ensure_memory, require};
+use crate::base::{Control, Matrix, Points, Random, Result, ensure_memory, require};
 use crate::distance::{Centers, Metric, Rows};
 use crate::partition::bounds::Drift;
 use crate::stream::{
-    Chunk, Clock, Event, EventKind, Label, Labels, Lapse, Learner, Outcome, Predictor, Summary,
-    Time,
+    Chunk, Clock, Cluster, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift,
+    Summary, Time, check_widths, same_kind,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +55,15 @@ impl KMeans {
         })
     }
 
+    pub fn centers(&self) -> Option<&Points> {
+        (!self.clusters.is_empty()).then(|| self.codebook.centers())
+    }
+
+    /// The clusters, and the stored weight that counts as 1 in them.
+    pub fn summaries(&self) -> (&[Cluster], f64) {
+        (&self.clusters, self.clock.unit())
+    }
+
     pub(super) fn codebook_mut(&mut self) -> &mut Codebook {
         Arc::make_mut(&mut self.codebook)
     }
@@ -84,6 +91,13 @@ impl KMeans {
         Ok(rows)
     }
 
+    pub(super) fn admit_batch<'a>(&self, chunk: Chunk<'a>, control: &Control) -> Result<Rows<'a>> {
+        let (count, clusters) = (chunk.matrix.height, self.settings.clusters);
+        require!(count >= clusters, "n_samples={count} should be >= n_clusters={clusters}");
+        let rows = self.admit(chunk, control)?;
+        rows.check_weight().map(|()| rows)
+    }
+
     fn check_start(&self, start: &Points, width: usize) -> Result<()> {
         let (given, clusters) = ((start.len(), start.width()), self.settings.clusters);
         require!(
@@ -91,7 +105,7 @@ impl KMeans {
             "init has shape {given:?}, but n_clusters is {clusters} and X has {width} features"
         );
         let rows = Rows::part(start.as_matrix(), 0..clusters, self.settings.metric)
-            .map_err(|error| Error::Invalid(error.to_string().replace("of X", "of init")))?;
+            .map_err(|error| error.about("init"))?;
         let zero = (0..clusters).find(|&index| rows.row(index).has_no_direction());
         require!(
             zero.is_none(),
@@ -172,17 +186,14 @@ impl KMeans {
             Repair::new(&mut self.clusters, self.settings.metric, self.schedule.bar, control);
         let result = work(&mut repair)?;
         self.schedule.bar = repair.bar;
-        for change in repair.changes {
-            let event = self.event(change.kind, change.cluster, change.weight, &change.mean);
-            let others = change.absorbed.into_iter().map(|label| label as Label).collect();
-            self.events.push(Event { others, ..event });
-        }
+        let event = |shift: Shift| shift.event(&self.clock, self.settings.metric);
+        self.events.extend(repair.shifts.into_iter().map(event));
         Ok(result)
     }
 
     pub(super) fn report(&mut self, kind: EventKind, label: usize) {
-        let total = self.clusters[label].total();
-        self.events.push(self.event(kind, label, total.weight, total.mean));
+        let shift = Shift::new(kind, label, None, self.clusters[label].total());
+        self.events.push(shift.event(&self.clock, self.settings.metric));
     }
 
     pub(super) fn report_births(&mut self) {
@@ -191,12 +202,6 @@ impl KMeans {
                 self.report(EventKind::Born, label);
             }
         }
-    }
-
-    fn event(&self, kind: EventKind, label: usize, weight: f64, mean: &[f64]) -> Event {
-        let center = self.settings.metric.centers_of(mean.len(), [mean].into_iter())[0].to_vec();
-        let (time, weight) = (self.clock.now(), weight / self.clock.unit());
-        Event { kind, cluster: label as Label, others: Vec::new(), time, weight, center }
     }
 
     /// Moves the centres of all clusters that have changed, and notes the moves in `drift`.
@@ -218,7 +223,7 @@ impl KMeans {
         std::mem::take(&mut self.events)
     }
 
-    fn outcome(&mut self, rows: &Rows, labels: Vec<u32>) -> Outcome {
+    pub(super) fn outcome(&mut self, rows: &Rows, labels: Vec<u32>) -> Outcome {
         self.magnitude = self.magnitude.max(rows.magnitude());
         self.codebook_mut().is_float32 &= rows.is_float32();
         let labels = labels.into_iter().map(|label| label as i32).collect();
@@ -265,14 +270,7 @@ impl Learner for KMeans {
     }
 
     fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
-        let (count, clusters) = (chunk.matrix.height, self.settings.clusters);
-        require!(count >= clusters, "n_samples={count} should be >= n_clusters={clusters}");
-        let rows = self.admit(chunk, control)?;
-        require!(
-            (0..count).any(|row| rows.weight(row) > 0.0),
-            "there is nothing to fit: the sample weight of every row is zero{}",
-            if self.settings.metric == Metric::Cosine { ", or the row itself is" } else { "" }
-        );
+        let rows = self.admit_batch(chunk, control)?;
         let labels = match self.settings.method {
             Method::Online => self.fit_online(&rows, control)?,
             _ => self.fit_batch(&rows, control)?,
@@ -299,17 +297,12 @@ impl Learner for KMeans {
     }
 
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
-        let other = (other as &dyn Any).downcast_ref::<Self>();
-        let other = other.ok_or_else(|| Error::Invalid("the models differ in kind".into()))?;
+        let other: &Self = same_kind(other)?;
         if other.clusters.is_empty() {
             return Ok(Vec::new());
         }
-        let (width, is_new) = (other.codebook.width(), self.clusters.is_empty());
-        require!(
-            is_new || width == self.codebook.width(),
-            "the other model has {width} features, but this one has {}",
-            self.codebook.width()
-        );
+        let is_new = self.clusters.is_empty();
+        check_widths(self.centers().map(Points::width), other.codebook.width())?;
         let (lapse, factor) = self.clock.merge(&other.clock)?;
         self.age(lapse);
         self.schedule.seen += other.schedule.seen;

@@ -8,11 +8,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cluster::Cluster;
 use crate::base::{Control, Points, Result};
 use crate::distance::{Metric, Rows, exact};
 use crate::partition::lloyd::{Lloyd, Solution};
-use crate::stream::{EventKind, Moments};
+use crate::stream::{Cluster, EventKind, Moments, Shift};
 
 /// The clusters around each end of a move that take part in its trial.
 const NEIGHBOURS: usize = 6;
@@ -20,16 +19,6 @@ const TRIAL_ITERATIONS: usize = 5;
 const POLISH_ITERATIONS: usize = 16;
 /// The share of the cost nearby that a move must save. Labels should not change for less.
 const LEAST_SAVING: f64 = 1e-3;
-
-/// An event, as far as repair knows it.
-pub struct Change {
-    pub kind: EventKind,
-    pub cluster: usize,
-    pub absorbed: Option<usize>,
-    /// The cluster just afterwards.
-    pub weight: f64,
-    pub mean: Vec<f64>,
-}
 
 /// The least ratio of gain to cost at which a move is tried.
 ///
@@ -58,7 +47,7 @@ pub struct Repair<'a> {
     pub metric: Metric,
     pub control: &'a Control<'a>,
     pub bar: Bar,
-    pub changes: Vec<Change>,
+    pub shifts: Vec<Shift>,
 }
 
 /// The parts of some clusters, taken out of their summaries.
@@ -93,7 +82,7 @@ impl<'a> Repair<'a> {
         bar: Bar,
         control: &'a Control<'a>,
     ) -> Self {
-        Self { clusters, metric, control, bar, changes: Vec::new() }
+        Self { clusters, metric, control, bar, shifts: Vec::new() }
     }
 
     /// Lets all parts find their nearest centre again.
@@ -293,8 +282,6 @@ impl<'a> Repair<'a> {
     }
 
     pub fn report(&mut self, kind: EventKind, cluster: usize, absorbed: Option<usize>) {
-        let total = self.clusters[cluster].total();
-        let (weight, mean) = (total.weight, total.mean.to_vec());
-        self.changes.push(Change { kind, cluster, absorbed, weight, mean });
+        self.shifts.push(Shift::new(kind, cluster, absorbed, self.clusters[cluster].total()));
     }
 }

@@ -19,6 +19,23 @@ pub struct Settings {
     pub relocates: bool,
 }
 
+impl Settings {
+    /// The defaults of `KMeans`, for methods that build on it.
+    pub fn lloyd(clusters: usize, init: Init, seed: u64) -> Self {
+        let (metric, method) = (Metric::Euclidean, Method::Lloyd);
+        Self {
+            clusters,
+            metric,
+            method,
+            init,
+            seed,
+            max_iterations: 300,
+            tolerance: 1e-4,
+            relocates: true,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Method {

@@ -6,13 +6,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cluster::Cluster;
 use super::{Init, KMeans, Method};
 use crate::base::simd::with_simd;
 use crate::base::{Buckets, Control, Points, Random, Result};
 use crate::distance::{Batch, Row, RowPanel, Rows, blocks};
 use crate::partition::bounds::{Assignment, Context, Drift, Grouping, UNASSIGNED};
-use crate::stream::{EventKind, Timestamps};
+use crate::stream::{Cluster, EventKind, Timestamps};
 
 /// Repair gets a turn within a chunk after about one cluster's worth of rows, within these limits,
 /// so that no summary has to hold many new clusters at once.

@@ -1,11 +1,11 @@
-//! One cluster as the learner keeps it.
+//! One of a fixed number of clusters, with what it takes to move its centre elsewhere.
 
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
+use super::{Group, Moments, Summary};
 use crate::distance::{Batch, RowPanel, Rows, exact};
-use crate::stream::{Group, Moments, Summary};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cluster {
@@ -18,7 +18,7 @@ pub struct Cluster {
     pub headroom: f64,
     /// The cost of the cheapest merge with another cluster when last computed, or 0.
     pub removal_cost: f64,
-    /// Whether the codebook is behind.
+    /// Whether the predictor is behind.
     #[serde(skip)]
     pub has_changed: bool,
 }

@@ -1,0 +1,58 @@
+"""What estimators share that stream into a given number of clusters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from shoal import _rules as rules
+from shoal._arrays import as_points
+from shoal._exceptions import warn_of_fit
+from shoal._rules import Rule
+from shoal._streaming import StreamingEstimator
+from shoal._time import as_span
+
+if TYPE_CHECKING:
+    from shoal._types import Init, Rows, Seed, Span
+
+COUNT = rules.integer(1, 2**31 - 1)
+INIT = rules.one_of("k-means++", "random", "random-partition") | rules.ARRAY | rules.CALLABLE
+
+
+class FixedCountEstimator(StreamingEstimator):
+    half_life: Span | None
+    max_gap: Span | None
+    random_state: Seed
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "half_life": rules.NONE | rules.SPAN,
+        "max_gap": rules.NONE | rules.SPAN,
+        "random_state": rules.SEED,
+        "n_jobs": rules.JOBS,
+    }
+
+    def _spans(self) -> dict[str, Any]:
+        return {"half_life": as_span(self.half_life), "max_gap": as_span(self.max_gap)}
+
+    def _warn_if_short(self, found: int, name: str, cause: str = "") -> None:
+        if found < (asked := getattr(self, name)):
+            cause = cause or f"X probably has only {found} distinct points"
+            warn_of_fit(f"found {found} distinct clusters for {name}={asked}; {cause}", depth=1)
+
+
+def as_starts(
+    init: Init, rows: Rows | None, count: int, n_init: int, seed: int
+) -> str | list[Rows]:
+    """The name of a seeding, or the centres of each start."""
+    if isinstance(init, str):
+        return init
+    if not callable(init):
+        return [as_points(init, "init")]
+    if rows is None or len(rows) < count:
+        return "k-means++"
+    random_state = np.random.RandomState(seed % 2**32)
+    view = rows.view()
+    view.flags.writeable = False
+    return [as_points(init(view, count, random_state=random_state), "init") for _ in range(n_init)]

@@ -1,0 +1,396 @@
+//! The learner of a Gaussian mixture.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::batch::Batch;
+use super::component::{Component, add_rows};
+use super::estimate::{Estimate, Evidence};
+use super::relabel::fates;
+use super::repair::Repair;
+use super::{Covariance, Gaussians, Settings};
+use crate::base::{Control, Matrix, Points, Result, ensure_memory, require};
+use crate::distance::{Metric, Rows};
+use crate::mixture::intake::Intake;
+use crate::stream::{
+    Chunk, Clock, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift, Summary,
+    Time, check_widths, same_kind,
+};
+
+/// How often a fit of the early rows is repaired and iterated again.
+const MOST_REPAIRS: usize = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GaussianMixture {
+    settings: Settings,
+    intake: Intake,
+    /// All of them, from the first row with weight on.
+    components: Vec<Component>,
+    mixture: Option<Arc<Gaussians>>,
+    /// Those of the call under way.
+    #[serde(skip)]
+    events: Vec<Event>,
+}
+
+impl GaussianMixture {
+    pub fn new(settings: Settings, clock: Clock) -> Result<Self> {
+        require!(
+            (1..=i32::MAX as usize).contains(&settings.components),
+            "n_components must be between 1 and {}",
+            i32::MAX
+        );
+        let intake = Intake::new(clock, settings.components);
+        Ok(Self { settings, intake, components: Vec::new(), mixture: None, events: Vec::new() })
+    }
+
+    fn width(&self) -> Option<usize> {
+        self.mixture.as_ref().map(|mixture| mixture.width())
+    }
+
+    fn admit<'a>(&self, chunk: Chunk<'a>, control: &Control) -> Result<Rows<'a>> {
+        let rows = self.intake.admit(chunk, self.width(), control)?;
+        if !rows.is_empty()
+            && self.intake.is_early()
+            && (self.mixture.is_none() || self.is_fit_due(chunk.matrix))
+        {
+            let (Settings { components, covariance, .. }, width) = (&self.settings, rows.width());
+            // The moments of some shards, and the matrices of two versions.
+            let each = 80.0 * covariance.size(width) as f64
+                + (2 * Summary::BYTES_PER_AXIS * width + 2048) as f64;
+            let alternative = "use fewer components, or covariance_type=\"diag\"";
+            ensure_memory(*components as f64 * each, "a mixture of these rows", alternative)?;
+            self.settings.fixed(width)?;
+        }
+        Ok(rows)
+    }
+
+    fn is_fit_due(&self, Matrix { height, width, .. }: Matrix) -> bool {
+        self.intake.fit_due_within(height, width) > 0
+    }
+
+    /// The stored weight of the fewest typical rows that make a usable covariance.
+    fn least_weight(&self) -> f64 {
+        let total: f64 = self.components.iter().map(Component::weight).sum();
+        let rows = self.settings.covariance.least_rows(self.width().unwrap_or(1));
+        rows * total / self.intake.clock.horizon().max(1.0)
+    }
+
+    /// Starts afresh from a fitted mixture and its rows, and returns their labels.
+    fn begin(&mut self, mixture: Gaussians, rows: &Rows, control: &Control) -> Result<Vec<i32>> {
+        let empty = |mean| Component::empty_at(mean, mixture.covariance.is_diagonal());
+        self.components = mixture.means.iter().map(empty).collect();
+        let labels = add_rows(&mut self.components, &mixture, rows, control)?;
+        self.mixture = Some(Arc::new(mixture));
+
+        let mut pooled = vec![0.0; rows.width()];
+        let total: f64 = self.components.iter().map(Component::weight).sum();
+        for Component { moments, .. } in &self.components {
+            pooled
+                .iter_mut()
+                .zip(moments.scatter.diagonal())
+                .for_each(|(sum, it)| *sum += it / total);
+        }
+        self.components.iter_mut().for_each(|component| component.reserve.clone_from(&pooled));
+        self.record();
+        Ok(labels)
+    }
+
+    /// Fits the early rows afresh, and keeps labels where it can.
+    fn refit(&mut self, rows: &Rows, control: &Control) -> Result<()> {
+        let settings = self.settings.clone();
+        let batch = Batch { estimate: estimate(&settings, &self.intake), rows, control };
+        let had_weight = self.components.iter().map(|it| it.weight() > 0.0).collect::<Vec<_>>();
+        let (before, reported) = (self.mixture.clone(), self.events.len());
+        let mut labels = self.begin(batch.fit()?, rows, control)?;
+        for _ in 0..MOST_REPAIRS {
+            if !self.maintain(control)? {
+                break;
+            }
+            let mixture = Arc::unwrap_or_clone(self.mixture.take().expect("the model has begun"));
+            labels = self.begin(batch.iterate(mixture)?, rows, control)?;
+        }
+        self.events.truncate(reported);
+        let Some(before) = before else {
+            self.report_births(|_| true);
+            return Ok(());
+        };
+        let Labels::Short(old) = before.predict(rows.matrix(), control)? else {
+            unreachable!("the labels of a mixture are short");
+        };
+        let fates =
+            fates(rows, [&old, &labels], settings.components, settings.given.means.is_some());
+        self.reorder(&Vec::from_iter(fates.iter().map(|fate| fate.taker)));
+        for (label, fate) in fates.iter().enumerate().filter(|(_, fate)| !fate.is_continued) {
+            if let Some(heir) = fate.heir.filter(|_| had_weight[label]) {
+                self.report(EventKind::Merged, heir, Some(label));
+            }
+        }
+        self.report_births(|label| !(fates[label].is_continued && had_weight[label]));
+        Ok(())
+    }
+
+    fn reorder(&mut self, order: &[usize]) {
+        fn pick<T: Clone>(items: &mut Vec<T>, order: &[usize]) {
+            if items.len() == order.len() {
+                *items = order.iter().map(|&at| items[at].clone()).collect();
+            }
+        }
+        pick(&mut self.components, order);
+        if let Some(mixture) = self.mixture.as_mut().map(Arc::make_mut) {
+            pick(&mut mixture.weights, order);
+            pick(&mut mixture.shapes, order);
+            pick(&mut mixture.sizes, order);
+            mixture.means =
+                Points::collect(mixture.width(), order.iter().map(|&at| &mixture.means[at]));
+            mixture.prepare();
+        }
+    }
+
+    /// Fits the early rows if there are any. Returns whether there were.
+    fn refit_early(&mut self, control: &Control) -> Result<bool> {
+        let intake = self.intake.clone();
+        intake.early_rows().map_or(Ok(false), |rows| self.refit(&rows, control).map(|()| true))
+    }
+
+    /// One step of online EM.
+    fn step(&mut self, rows: &Rows, control: &Control) -> Result<()> {
+        let Some(mixture) = &self.mixture else {
+            return Ok(());
+        };
+        let empty = Vec::from_iter(
+            (0..self.components.len()).filter(|&at| self.components[at].weight() == 0.0),
+        );
+        add_rows(&mut self.components, mixture, rows, control)?;
+        self.report_births(|label| empty.binary_search(&label).is_ok());
+        self.publish(control)?;
+        self.maintain(control).map(drop)
+    }
+
+    /// Brings the mixture up to date with the components.
+    fn publish(&mut self, control: &Control) -> Result<()> {
+        // While all rows are kept, the next fit mends any collapse.
+        let least = if self.intake.is_early() { 0.0 } else { self.least_weight() };
+        let total: f64 = self.components.iter().map(Component::weight).sum();
+        let lack = |component: &Component| match self.settings.covariance {
+            Covariance::Tied => (least - total).max(0.0) / self.components.len() as f64,
+            _ => (least - component.weight()).max(0.0),
+        };
+        let evidence = Vec::from_iter(self.components.iter().map(|it| Evidence {
+            moments: &it.moments,
+            is_new: it.cluster.has_changed,
+            filler: (lack(it), &it.reserve),
+        }));
+        if let Some(mixture) = self.mixture.as_mut().map(Arc::make_mut) {
+            estimate(&self.settings, &self.intake).update(mixture, &evidence, control)?;
+        }
+        self.record();
+        Ok(())
+    }
+
+    /// Notes the sizes of the components that have changed.
+    fn record(&mut self) {
+        let least = self.least_weight();
+        let Some(mixture) = self.mixture.as_mut().map(Arc::make_mut) else {
+            return;
+        };
+        for (size, Component { moments, cluster, reserve }) in
+            mixture.sizes.iter_mut().zip(&mut self.components)
+        {
+            if std::mem::take(&mut cluster.has_changed) {
+                *size = (moments.weight, moments.group().variance());
+                if moments.weight > least {
+                    let variances =
+                        moments.scatter.diagonal().map(|scatter| scatter / moments.weight);
+                    reserve.iter_mut().zip(variances).for_each(|(to, from)| *to = from);
+                }
+            }
+        }
+    }
+
+    /// Reviews the components that are due. Returns whether any moved.
+    fn maintain(&mut self, control: &Control) -> Result<bool> {
+        let mut moves = 0;
+        while moves < 2 * self.components.len()
+            && let Some(label) =
+                self.components.iter().position(|it| it.cluster.is_due_for_review())
+            && let Some(mixture) = self.mixture.clone()
+        {
+            if self.repair(control, |repair| repair.review(label, mixture.shape(label)))? {
+                moves += 1;
+                drop(mixture);
+                self.publish(control)?;
+            }
+        }
+        Ok(moves > 0)
+    }
+
+    fn repair<T>(&mut self, control: &Control, work: impl FnOnce(&mut Repair) -> T) -> T {
+        let (least_weight, estimate) =
+            (self.least_weight(), estimate(&self.settings, &self.intake));
+        let components = &mut self.components;
+        let mut repair = Repair { components, estimate, least_weight, control, shifts: Vec::new() };
+        let result = work(&mut repair);
+        let clock = &self.intake.clock;
+        self.events.extend(repair.shifts.into_iter().map(|it| it.event(clock, Metric::Euclidean)));
+        result
+    }
+
+    fn report(&mut self, kind: EventKind, label: usize, absorbed: Option<usize>) {
+        let shift = Shift::new(kind, label, absorbed, self.components[label].moments.group());
+        self.events.push(shift.event(&self.intake.clock, Metric::Euclidean));
+    }
+
+    fn report_births(&mut self, is_new: impl Fn(usize) -> bool) {
+        for label in 0..self.components.len() {
+            if is_new(label) && self.components[label].weight() > 0.0 {
+                self.report(EventKind::Born, label, None);
+            }
+        }
+    }
+
+    /// Applies what a move of the clock asks for.
+    fn age(&mut self, lapse: Lapse) {
+        let (Some(factor), Some(_)) = (lapse.rescale, &self.mixture) else {
+            return;
+        };
+        for label in 0..self.components.len() {
+            let had_weight = self.components[label].weight() > 0.0;
+            self.components[label].fade(factor);
+            if let Some(mixture) = self.mixture.as_mut().map(Arc::make_mut) {
+                mixture.sizes[label].0 = self.components[label].weight();
+            }
+            if had_weight && self.components[label].weight() == 0.0 {
+                self.report(EventKind::Died, label, None);
+            }
+        }
+    }
+
+    /// Ends a call, and returns its events.
+    fn finish(&mut self) -> Vec<Event> {
+        if let Some(mixture) = self.mixture.as_mut().map(Arc::make_mut) {
+            mixture.unit = self.intake.clock.unit();
+        }
+        std::mem::take(&mut self.events)
+    }
+}
+
+fn estimate<'a>(settings: &'a Settings, intake: &Intake) -> Estimate<'a> {
+    Estimate { settings, magnitude: intake.magnitude, unit: intake.clock.unit() }
+}
+
+impl Learner for GaussianMixture {
+    fn predictor(&self) -> Option<Arc<dyn Predictor>> {
+        self.mixture.clone().map(|mixture| mixture as _)
+    }
+
+    fn seen(&self) -> u64 {
+        self.intake.seen
+    }
+
+    fn cycles(&self, Chunk { matrix: Matrix { height, width, .. }, .. }: Chunk) -> usize {
+        let Settings { components, covariance, max_iterations, starts, .. } = self.settings;
+        let passes = max_iterations.saturating_add(10).saturating_mul(starts);
+        let fitted = self.intake.fit_due_within(height, width).saturating_mul(passes);
+        // A factorisation costs as much as some rows do.
+        let rows =
+            fitted.saturating_add(height + if covariance.is_diagonal() { 1 } else { width / 2 });
+        rows.saturating_mul(components).saturating_mul(covariance.size(width) / 6 + 16)
+    }
+
+    fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
+        let (count, components) = (chunk.matrix.height, self.settings.components);
+        require!(count >= components, "n_samples={count} should be >= n_components={components}");
+        let rows = self.admit(chunk, control)?;
+        rows.check_weight()?;
+        self.intake.hold(&rows);
+        let batch =
+            Batch { estimate: estimate(&self.settings, &self.intake), rows: &rows, control };
+        let labels = self.begin(batch.fit()?, &rows, control)?;
+        // The start is of no more use, and can be as large as the model.
+        self.settings.given = Default::default();
+        self.report_births(|_| true);
+        Ok(Outcome { labels: Labels::Short(labels), events: self.finish() })
+    }
+
+    fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
+        let rows = self.admit(chunk, control)?;
+        if !rows.is_empty() {
+            self.intake.clock.admit(chunk.timestamps, rows.len())?;
+        }
+        let mut done = 0;
+        while done < rows.len() {
+            let stride = self.intake.take(&rows, chunk.timestamps, done);
+            done = stride.range.end;
+            self.age(stride.lapse);
+            let is_due = self.intake.fit_due_within(0, rows.width()) > 0;
+            let has_fitted = is_due && self.refit_early(control)?;
+            self.intake.settle(has_fitted);
+            if !has_fitted {
+                self.step(&rows.reweighted(stride.range, &stride.weights), control)?;
+            }
+        }
+        let labels = match &self.mixture {
+            Some(mixture) => mixture.predict(chunk.matrix, control)?,
+            None => Labels::Short(vec![-1; rows.len()]),
+        };
+        Ok(Outcome { labels, events: self.finish() })
+    }
+
+    fn advance(&mut self, now: Time, control: &Control) -> Result<Vec<Event>> {
+        let lapse = self.intake.advance(now)?;
+        self.age(lapse);
+        if self.settings.prior.is_some() {
+            self.publish(control)?;
+        }
+        Ok(self.finish())
+    }
+
+    fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
+        let other: &Self = same_kind(other)?;
+        let Some(width) = other.width() else {
+            return Ok(Vec::new());
+        };
+        check_widths(self.width(), width)?;
+        self.settings.fixed(width)?;
+        require!(
+            (self.settings.components, self.settings.covariance)
+                == (other.settings.components, other.settings.covariance),
+            "the models differ in n_components or covariance_type"
+        );
+        let (lapse, factor) = self.intake.merge(&other.intake)?;
+        self.age(lapse);
+        let theirs = other.components.iter().cloned().map(|mut component| {
+            component.fade(factor);
+            component.cluster.has_changed = true;
+            component
+        });
+        if self.mixture.is_none() {
+            (self.components, self.mixture) = (theirs.collect(), other.mixture.clone());
+            self.record();
+            self.report_births(|_| true);
+        } else if !self.refit_early(control)? {
+            for component in theirs.filter(|component| component.weight() > 0.0) {
+                control.check()?;
+                self.repair(control, |repair| repair.adopt(component));
+            }
+            self.publish(control)?;
+            self.maintain(control)?;
+        }
+        self.intake.settle(true);
+        Ok(self.finish())
+    }
+
+    fn is_sound(&self) -> bool {
+        let Settings { components, covariance, .. } = self.settings;
+        let is_sound = |mixture: &Arc<Gaussians>| {
+            let width = mixture.width();
+            (mixture.is_sound(components, covariance) && self.components.len() == components)
+                && self.components.iter().all(|it| it.is_sound(width, covariance.is_diagonal()))
+                && self.settings.fixed(width).is_ok()
+        };
+        Self::new(self.settings.clone(), Clock::default()).is_ok()
+            && self.mixture.as_ref().map_or(self.components.is_empty(), is_sound)
+            && self.intake.is_sound(components, self.width())
+    }
+}

@@ -1,0 +1,252 @@
+//! Moments whose scatter has a direction: a sum of squares for each axis, or for each pair of axes.
+//!
+//! Rows are added a block at a time and in two passes, first the new mean and then the scatter about
+//! it, so nothing cancels however far the rows are from the origin or from the old mean.
+
+use fearless_simd::{f64x8, prelude::*};
+use fearless_simd_macros::simd;
+use serde::{Deserialize, Serialize};
+
+use super::Group;
+use crate::base::Points;
+use crate::base::math::sum_of_products;
+use crate::base::simd::with_simd;
+use crate::distance::step::Product;
+use crate::distance::tile::{tile, with_tile_height};
+use crate::distance::{OCTET, Octet, Sheet};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ellipsoid {
+    pub weight: f64,
+    pub mean: Vec<f64>,
+    pub scatter: Scatter,
+}
+
+/// A symmetric matrix. It is kept as its diagonal in one row, or as a square in which only the
+/// entries on and above the diagonal mean anything.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scatter(pub Points);
+
+impl Scatter {
+    pub fn zero(width: usize, is_diagonal: bool) -> Self {
+        Self(Points::zeros(width, if is_diagonal { 1 } else { width }))
+    }
+
+    pub fn is_sound(&self, width: usize, is_diagonal: bool) -> bool {
+        self.0.is_sound(width) && self.0.len() == if is_diagonal { 1 } else { width }
+    }
+
+    pub fn is_diagonal(&self) -> bool {
+        self.0.values().len() == self.0.width()
+    }
+
+    fn diagonal_step(&self) -> usize {
+        if self.is_diagonal() { 1 } else { self.0.width() + 1 }
+    }
+
+    pub fn diagonal(&self) -> impl Iterator<Item = f64> + Clone {
+        self.0.values().iter().copied().step_by(self.diagonal_step())
+    }
+
+    pub fn diagonal_mut(&mut self) -> impl Iterator<Item = &mut f64> {
+        let step = self.diagonal_step();
+        self.0.values_mut().iter_mut().step_by(step)
+    }
+
+    pub fn trace(&self) -> f64 {
+        self.diagonal().sum()
+    }
+
+    pub fn times(mut self, factor: f64) -> Self {
+        self.scale(factor);
+        self
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        self.0.values_mut().iter_mut().for_each(|value| *value *= factor);
+    }
+
+    pub fn add(&mut self, factor: f64, other: &Self) {
+        add_multiple(self.0.values_mut(), factor, other.0.values());
+    }
+
+    pub fn add_diagonal(&mut self, factor: f64, values: impl IntoIterator<Item = f64>) {
+        self.diagonal_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+    }
+
+    /// Adds `factor` times the outer product of a vector with itself.
+    pub fn add_outer(&mut self, factor: f64, vector: &[f64]) {
+        if self.is_diagonal() {
+            return self.add_diagonal(factor, vector.iter().map(|value| value * value));
+        }
+        with_simd!(_ => for (row, value) in vector.iter().enumerate() {
+            add_multiple(&mut self.0[row][row..], factor * value, &vector[row..]);
+        });
+    }
+
+    /// The diagonal, or the whole square.
+    pub fn completed(&self) -> Points {
+        let mut whole = self.0.clone();
+        for row in 0..whole.len() {
+            (0..row).for_each(|column| whole[row][column] = self.0[column][row]);
+        }
+        whole
+    }
+}
+
+#[inline(always)]
+fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+}
+
+pub fn difference(to: &[f64], from: &[f64]) -> Vec<f64> {
+    to.iter().zip(from).map(|(to, from)| to - from).collect()
+}
+
+impl Ellipsoid {
+    pub fn empty_at(place: &[f64], is_diagonal: bool) -> Self {
+        Self { weight: 0.0, mean: place.to_vec(), scatter: Scatter::zero(place.len(), is_diagonal) }
+    }
+
+    pub fn is_sound(&self, width: usize, is_diagonal: bool) -> bool {
+        (self.weight >= 0.0 && self.weight.is_finite())
+            && (self.mean.len() == width && self.scatter.is_sound(width, is_diagonal))
+    }
+
+    pub fn group(&self) -> Group<'_> {
+        Group { weight: self.weight, mean: &self.mean, scatter: self.scatter.trace() }
+    }
+
+    /// The same rows, with only the diagonal of their scatter.
+    pub fn along_axes(&self) -> Self {
+        let scatter = Scatter(Points::new(self.mean.len(), self.scatter.diagonal().collect()));
+        Self { weight: self.weight, mean: self.mean.clone(), scatter }
+    }
+
+    pub fn add_point(&mut self, weight: f64, point: &[f64]) {
+        if weight > 0.0 {
+            let (gap, total) = (difference(point, &self.mean), self.weight + weight);
+            self.scatter.add_outer(self.weight * (weight / total), &gap);
+            // Starting from the heavier end keeps that one's digits.
+            if weight > self.weight {
+                self.mean.copy_from_slice(point);
+                add_multiple(&mut self.mean, -self.weight / total, &gap);
+            } else {
+                add_multiple(&mut self.mean, weight / total, &gap);
+            }
+            self.weight = total;
+        }
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        self.add_point(other.weight, &other.mean);
+        self.scatter.add(1.0, &other.scatter);
+    }
+
+    pub fn fade(&mut self, factor: f64) {
+        self.weight *= factor;
+        self.scatter.scale(factor);
+    }
+
+    /// Adds the rows of a sheet at some `offsets`, with positive `weights`.
+    #[simd]
+    pub fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        sheet: &Sheet,
+        (offsets, weights): (&[u32], &[f64]),
+        scratch: &mut Scratch,
+    ) {
+        let (count, before) = (offsets.len(), self.weight);
+        if count == 0 {
+            return;
+        }
+        let mut added = f64x8::splat(simd, 0.0);
+        scratch.roots.clear();
+        for line in 0..count.div_ceil(OCTET) {
+            let weights = Octet::of(weights, line).load(simd);
+            added += weights;
+            if !self.scatter.is_diagonal() {
+                scratch.roots.extend(*weights.sqrt());
+            }
+        }
+        self.weight += added.reduce_sum();
+        // Differences are from the old mean or the heaviest row, whichever is nearer the new mean.
+        let heaviest = (2.0 * before < self.weight).then(|| {
+            offsets
+                [(1..count).fold(0, |most, at| if weights[at] > weights[most] { at } else { most })]
+        });
+        if scratch.gaps.len() < sheet.lines() * (count + 1) {
+            scratch.gaps.resize(sheet.lines() * (count + 1), Octet::default());
+        }
+        let members = || offsets.iter().zip(weights);
+        for (line, gaps) in scratch.gaps.chunks_exact_mut(count + 1).take(sheet.lines()).enumerate()
+        {
+            let old = Octet::of(&self.mean, line).load(simd);
+            let from = heaviest.map_or(old, |row| sheet.line(row, line).load(simd));
+            let pull = sum_of_products(
+                simd,
+                members(),
+                #[inline(always)]
+                |(&row, &weight)| {
+                    (sheet.line(row, line).load(simd) - from, f64x8::splat(simd, weight))
+                },
+            );
+            let mean = from + (old - from).mul_add(before, pull) / self.weight;
+            self.mean[line * OCTET..].iter_mut().zip(*mean).for_each(|(to, from)| *to = from);
+            // The old rows count as one more, at their mean.
+            let moved = (old - mean) * before.sqrt();
+            if self.scatter.is_diagonal() {
+                let squares = sum_of_products(
+                    simd,
+                    members(),
+                    #[inline(always)]
+                    |(&row, &weight)| {
+                        let gap = sheet.line(row, line).load(simd) - mean;
+                        (gap * weight, gap)
+                    },
+                );
+                Octet::add_to(moved.mul_add(moved, squares), &mut self.scatter.0[0], line);
+                continue;
+            }
+            for ((gap, &row), &root) in gaps.iter_mut().zip(offsets).zip(&scratch.roots) {
+                *gap = ((sheet.line(row, line).load(simd) - mean) * root).into();
+            }
+            gaps[count] = moved.into();
+        }
+        if !self.scatter.is_diagonal() {
+            with_tile_height!(S, self.add_products(simd, &scratch.gaps, count + 1));
+        }
+    }
+
+    /// Adds the outer products of `count` vectors, which `gaps` holds one line after another.
+    #[inline(always)]
+    fn add_products<S: Simd, const HEIGHT: usize>(
+        &mut self,
+        simd: S,
+        gaps: &[Octet],
+        count: usize,
+    ) {
+        let width = self.mean.len();
+        for line in 0..width.div_ceil(OCTET) {
+            let (columns, rows) = (&gaps[line * count..][..count], width.min((line + 1) * OCTET));
+            for first in (0..rows).step_by(HEIGHT) {
+                let (theirs, lane) =
+                    (&gaps[first / OCTET * count..][..count], first % OCTET / HEIGHT);
+                let operands =
+                    |at: usize, n: usize| (&columns[at], theirs[at].0[lane * HEIGHT + n]);
+                let sums = tile(simd, Product, [f64x8::splat(simd, 0.0); HEIGHT], count, operands);
+                for n in (0..HEIGHT).filter(|n| first + n < rows) {
+                    Octet::add_to(sums[n], &mut self.scatter.0[first + n], line);
+                }
+            }
+        }
+    }
+}
+
+/// Space that [`Ellipsoid::add`] reuses.
+#[derive(Default)]
+pub struct Scratch {
+    roots: Vec<f64>,
+    gaps: Vec<Octet>,
+}
