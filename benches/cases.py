@@ -173,7 +173,7 @@ CASES = {
         500_000, 12, Mixture(10), soft.read_mixture("predict_proba"), per_row=True
     ),
     "fuzzy": _fuzzy(lambda: blobs(100_000, 12, 10, 2, float), Fuzzy(10), 20),
-    "fuzzy-m-1.5": _fuzzy(lambda: blobs(100_000, 12, 10, 2, float), Fuzzy(10, 1.5), 20),
+    "fuzzy-any-m": _fuzzy(lambda: blobs(100_000, 12, 10, 2, float), Fuzzy(10, 1.7), 20),
     "fuzzy-pixels": _fuzzy(pixels, Fuzzy(16), 20),
     "fuzzy-stream": _fuzzy(
         lambda: blobs(1_000_000, 12, 10, 2, float), Fuzzy(10), contenders=soft.FUZZY_STREAM

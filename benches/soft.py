@@ -144,7 +144,7 @@ def mean_shift(*peers, **options):
     def with_mlpack(X, bandwidth):
         import mlpack
 
-        return lambda: mlpack.mean_shift(X, radius=bandwidth, labels_only=True)["centroid"]
+        return lambda: mlpack.mean_shift(X, radius=float(bandwidth), labels_only=True)["centroid"]
 
     known = {
         "shoal": like_sklearn("shoal"),

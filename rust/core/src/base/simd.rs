@@ -21,6 +21,17 @@ macro_rules! with_simd {
 }
 pub(crate) use with_simd;
 
+/// A closure that is always inlined, and so compiled for the instruction set of its caller.
+macro_rules! inlined {
+    ($closure:expr) => {
+        std::convert::identity(
+            #[inline(always)]
+            $closure,
+        )
+    };
+}
+pub(crate) use inlined;
+
 /// A hint to bring an address into the cache.
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]

@@ -3,12 +3,12 @@
 //! Nothing here screens: all sums are of direct differences. Lanes hold eight rows, and each lane
 //! takes the same steps, so a row's results have the same bits in any block.
 
-use fearless_simd::{f64x8, mask64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Rows;
-use super::step::{Product, SquaredDifference};
-use super::tile::{Computed, Line, tile};
+use super::tile::{Line, crossed};
+use crate::base::simd::inlined;
 use crate::base::{Points, Values};
 
 pub const OCTET: usize = 8;
@@ -53,17 +53,17 @@ impl<S: Simd> From<f64x8<S>> for Octet {
 }
 
 /// Calls a method for each run of `count` things that share a tile, with the first of them. The const
-/// parameter is the number of sums: a quartet for each thing, and as many things as registers allow.
+/// parameter is their number: as many as the registers hold a quartet of sums for.
 macro_rules! for_each_tile {
     ($simd:ty, $count:expr, $first:ident => $($function:ident).+($($argument:expr),*)) => {{
         let has_room = <<$simd as Simd>::f64s as SimdBase<$simd>>::LEN == OCTET;
         let (count, mut $first) = ($count, 0);
         while has_room && $first + 4 <= count {
-            $($function).+::<$simd, 16>($($argument),*);
+            $($function).+::<$simd, 4>($($argument),*);
             $first += 4;
         }
         for $first in $first..count {
-            $($function).+::<$simd, 4>($($argument),*);
+            $($function).+::<$simd, 1>($($argument),*);
         }
     }};
 }
@@ -122,12 +122,14 @@ impl Sheet {
         self.len.div_ceil(OCTET)
     }
 
+    /// Some consecutive lines of a row.
     #[inline(always)]
-    pub fn line(&self, row: u32, line: usize) -> &Octet {
-        &self.rows[row as usize * self.lines() + line]
+    pub fn lines_of<const N: usize>(&self, row: u32, first: usize) -> &[Octet; N] {
+        let rest = &self.rows[row as usize * self.lines() + first..];
+        rest.first_chunk().expect("the row has these lines")
     }
 
-    /// Copies some rows, for [`Self::line`].
+    /// Copies some Euclidean rows, for [`Self::lines_of`].
     #[simd]
     pub fn load<S: Simd>(
         &mut self,
@@ -138,19 +140,14 @@ impl Sheet {
         let (width, lines) = (self.width, self.lines());
         self.len = indices.len();
         self.rows.resize(self.panels() * OCTET * lines, Octet::default());
-        let in_row = mask64x8::from_bitmask(simd, 0xff >> (lines * OCTET - width));
-        for (out, index) in self.rows.chunks_exact_mut(lines).zip(indices) {
-            // Reading on into the next row spares a loop for the last few coordinates.
-            let span = index * width..index * width + lines * OCTET;
-            match rows.unscaled_values() {
-                Some(Values::F64(all)) if span.end <= all.len() => widen(&all[span], out),
-                Some(Values::F32(all)) if span.end <= all.len() => widen(&all[span], out),
-                _ => {
-                    (0..width).for_each(|at| out[at / OCTET].0[at % OCTET] = rows.row(index).at(at))
-                }
+        let out = self.rows.chunks_exact_mut(lines).zip(indices);
+        match rows.matrix().values {
+            Values::F64(all) => {
+                out.for_each(inlined!(|(out, at)| widen(simd, &all[at * width..], width, out)))
             }
-            let last = &mut out[lines - 1];
-            *last = in_row.select(last.load(simd), f64x8::splat(simd, 0.0)).into();
+            Values::F32(all) => {
+                out.for_each(inlined!(|(out, at)| widen(simd, &all[at * width..], width, out)))
+            }
         }
     }
 
@@ -175,14 +172,14 @@ impl Sheet {
         }
     }
 
-    /// The first `axes` lines of each panel of a tile.
+    /// The first `axes` lines of some panels.
     #[inline(always)]
-    fn tile_panels<const N: usize>(&self, first: usize, axes: usize) -> [&[Octet]; N] {
-        let stride = self.lines() * OCTET;
-        std::array::from_fn(
-            #[inline(always)]
-            |n| &self.columns[(first + n / QUARTET) * stride..][..axes],
-        )
+    fn panels_from<const N: usize>(&self, first: usize, axes: usize) -> [&[Octet]; N] {
+        let mut panels = [&self.columns[..0]; N];
+        for (at, panel) in panels.iter_mut().enumerate() {
+            *panel = &self.columns[(first + at) * self.lines() * OCTET..][..axes];
+        }
+        panels
     }
 
     /// Fills a table with squared distances. With `scales`, each point stretches the axes its own way.
@@ -207,27 +204,29 @@ impl Sheet {
         scales: Option<&Points>,
         out: &mut Table,
     ) {
-        let (width, count) = (self.width, out.count);
-        let (panels, zeros) = (self.tile_panels::<N>(first, width), [f64x8::splat(simd, 0.0); N]);
+        let (width, count, zero) = (self.width, out.count, f64x8::splat(simd, 0.0));
+        let panels = self.panels_from::<N>(first, width);
+        let rows = inlined!(|axis: usize, at: usize| panels[at][axis].load(simd));
         for point in (0..count).step_by(QUARTET) {
             let centers = quartet(points, point, width);
-            let sums = if let Some(scales) = scales {
+            let sums: [[_; QUARTET]; N] = if let Some(scales) = scales {
                 let scales = quartet(scales, point, width);
-                let operands = Computed(
-                    #[inline(always)]
-                    |axis: usize, n: usize| {
-                        let gap = panels[n][axis].load(simd) - centers[n % QUARTET][axis];
-                        [gap * scales[n % QUARTET][axis]; 2]
-                    },
-                );
-                tile(simd, Product, zeros, width, operands)
+                let both = inlined!(|axis: usize, at: usize| (centers[at][axis], scales[at][axis]));
+                let step = inlined!(|row: f64x8<S>, (center, scale), sum| add_square(
+                    (row - center) * scale,
+                    sum
+                ));
+                crossed(zero, width, (rows, both), step)
             } else {
-                let operands =
-                    |axis: usize, n: usize| (&panels[n][axis], centers[n % QUARTET][axis]);
-                tile(simd, SquaredDifference, zeros, width, operands)
+                let centers = inlined!(|axis: usize, at: usize| centers[at][axis]);
+                let step = inlined!(|row: f64x8<S>, center, sum| add_square(row - center, sum));
+                crossed(zero, width, (rows, centers), step)
             };
-            for n in (0..N).filter(|n| point + n % QUARTET < count) {
-                out.cells[(first + n / QUARTET) * count + point + n % QUARTET] = sums[n].into();
+            for (panel, sums) in sums.iter().enumerate() {
+                let cells = &mut out.cells[(first + panel) * count..][..count];
+                for at in 0..QUARTET {
+                    cells[(point + at).min(count - 1)] = sums[at].into();
+                }
             }
         }
     }
@@ -237,11 +236,11 @@ impl Sheet {
     pub fn whitened_distances<S: Simd>(
         &self,
         simd: S,
-        (factor, center): (&Points, &[f64]),
+        map: (&Points, &[f64]),
         point: usize,
         out: &mut Table,
     ) {
-        for_each_tile!(S, self.panels(), first => self.sum_images(simd, first, (factor, center), point, out));
+        for_each_tile!(S, self.panels(), first => self.sum_images(simd, first, map, point, out));
     }
 
     #[inline(always)]
@@ -253,15 +252,19 @@ impl Sheet {
         point: usize,
         out: &mut Table,
     ) {
-        let mut sums = [f64x8::splat(simd, 0.0); QUARTET];
+        let mut sums = [f64x8::splat(simd, 0.0); N];
         for axis in (0..self.width).step_by(QUARTET) {
             let images = self.images::<S, N>(simd, first, map, axis);
-            for n in (0..N).filter(|n| axis + n % QUARTET < self.width) {
-                sums[n / QUARTET] = images[n].mul_add(images[n], sums[n / QUARTET]);
+            for at in 0..QUARTET {
+                if axis + at < self.width {
+                    for panel in 0..N {
+                        sums[panel] = add_square(images[panel][at], sums[panel]);
+                    }
+                }
             }
         }
-        for (panel, sum) in (first..first + N / QUARTET).zip(sums) {
-            out.cells[panel * out.count + point] = sum.into();
+        for (panel, sum) in sums.iter().enumerate() {
+            out.cells[(first + panel) * out.count + point] = (*sum).into();
         }
     }
 
@@ -281,8 +284,9 @@ impl Sheet {
         let stride = self.lines() * OCTET;
         // Backwards, since an image needs only the coordinates up to its own.
         for axis in (0..self.width).step_by(QUARTET).rev() {
-            for (n, image) in self.images::<S, N>(simd, first, map, axis).into_iter().enumerate() {
-                self.columns[(first + n / QUARTET) * stride + axis + n % QUARTET] = image.into();
+            for (panel, images) in self.images::<S, N>(simd, first, map, axis).iter().enumerate() {
+                let lines = &mut self.columns[(first + panel) * stride + axis..][..QUARTET];
+                (0..QUARTET).for_each(|at| lines[at] = images[at].into());
             }
         }
     }
@@ -295,18 +299,14 @@ impl Sheet {
         first: usize,
         (factor, center): (&Points, &[f64]),
         axis: usize,
-    ) -> [f64x8<S>; N] {
+    ) -> [[f64x8<S>; QUARTET]; N] {
         let reach = self.width.min(axis + QUARTET);
-        let (panels, center) = (self.tile_panels::<N>(first, reach), &center[..reach]);
+        let (panels, center) = (self.panels_from::<N>(first, reach), &center[..reach]);
         let factor = quartet(factor, axis, reach);
-        let operands = Computed(
-            #[inline(always)]
-            |axis: usize, n: usize| {
-                let gap = panels[n][axis].load(simd) - center[axis];
-                [gap, f64x8::splat(simd, factor[n % QUARTET][axis])]
-            },
-        );
-        tile(simd, Product, [f64x8::splat(simd, 0.0); N], reach, operands)
+        let gaps = inlined!(|axis: usize, at: usize| panels[at][axis].load(simd) - center[axis]);
+        let entries = inlined!(|axis: usize, at: usize| factor[at][axis]);
+        let step = inlined!(|gap: f64x8<S>, entry, sum| gap.mul_add(entry, sum));
+        crossed(f64x8::splat(simd, 0.0), reach, (gaps, entries), step)
     }
 
     /// Adds to each point of `sums` the rows, weighted by their numbers for that point.
@@ -324,37 +324,125 @@ impl Sheet {
         sums: &mut Points,
     ) {
         let (stride, count) = (self.lines() * OCTET, weights.count);
+        let rows = inlined!(|panel: usize, at: usize| self.columns[panel * stride + axis..][..N]
+            [at]
+            .load(simd));
         for point in (0..count).step_by(QUARTET) {
-            let operands = Computed(
-                #[inline(always)]
-                |panel: usize, n: usize| {
-                    let axes = &self.columns[panel * stride + axis..][..N / QUARTET];
-                    let weights = &weights.cells[panel * count..][..count];
-                    let weight = &weights[(point + n % QUARTET).min(count - 1)];
-                    [axes[n / QUARTET].load(simd), weight.load(simd)]
-                },
-            );
-            let found = tile(simd, Product, [f64x8::splat(simd, 0.0); N], self.panels(), operands);
-            for n in (0..N).filter(|n| point + n % QUARTET < count) {
-                sums[point + n % QUARTET][axis + n / QUARTET] += found[n].reduce_sum();
+            let pulls = inlined!(|panel: usize, at: usize| {
+                weights.cells[panel * count..][..count][(point + at).min(count - 1)].load(simd)
+            });
+            let step = inlined!(|pull: f64x8<S>, row, sum| pull.mul_add(row, sum));
+            let found: [[_; N]; QUARTET] =
+                crossed(f64x8::splat(simd, 0.0), self.panels(), (pulls, rows), step);
+            for (at, found) in found.iter().enumerate() {
+                if point + at < count {
+                    for (sum, found) in sums[point + at][axis..][..N].iter_mut().zip(found) {
+                        *sum += found.reduce_sum();
+                    }
+                }
             }
         }
     }
+
+    /// Adds weighted differences from `origin` to `sums`, which may be empty, and leaves the lanes
+    /// apart. For each axis it has their sum, and then their products with the axes from that one
+    /// on, each in its place among a whole number of quartets.
+    #[simd]
+    pub fn add_moments<S: Simd>(
+        &self,
+        simd: S,
+        origin: &[f64],
+        weights: &[Octet],
+        sums: &mut Vec<Octet>,
+    ) {
+        let padded = self.width.next_multiple_of(QUARTET);
+        sums.resize(padded * (padded + 1), Octet::default());
+        for_each_tile!(S, padded, axis => self.add_moments_of(simd, axis, origin, weights, sums));
+    }
+
+    #[inline(always)]
+    fn add_moments_of<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        axis: usize,
+        origin: &[f64],
+        weights: &[Octet],
+        sums: &mut [Octet],
+    ) {
+        let (stride, padded) = (self.lines() * OCTET, self.width.next_multiple_of(QUARTET));
+        let (zero, sums) = (f64x8::splat(simd, 0.0), &mut sums[axis * (padded + 1)..]);
+        let place =
+            |first: usize| [0, 1, 2, 3].map(|at| origin.get(first + at).copied().unwrap_or(0.0));
+        let ours = place(axis);
+        let gaps = inlined!(|panel: usize, at: usize| self.columns[panel * stride + axis..][..N]
+            [at]
+            .load(simd)
+            - ours[at]);
+        let shares = inlined!(|panel: usize, _| weights[panel].load(simd));
+        let step = inlined!(|a: f64x8<S>, b, sum| a.mul_add(b, sum));
+        let mut add = inlined!(|at: usize, first: usize, found: &[f64x8<S>]| {
+            for (sum, more) in sums[at * (padded + 1) + first..].iter_mut().zip(found) {
+                *sum = (sum.load(simd) + *more).into();
+            }
+        });
+        // Among a tile's own axes only a triangle is needed.
+        let (mut firsts, mut own) = ([zero; N], [[zero; N]; N]);
+        for panel in 0..weights.len() {
+            for at in 0..N {
+                let pull = gaps(panel, at) * shares(panel, at);
+                firsts[at] += pull;
+                for other in at..N {
+                    own[at][other] = pull.mul_add(gaps(panel, other), own[at][other]);
+                }
+            }
+        }
+        let rest = (axis + N) / QUARTET * QUARTET;
+        for at in 0..N {
+            add(at, 0, &[firsts[at]]);
+            if rest > axis {
+                add(at, 1 + axis, &own[at]);
+            }
+        }
+        for other in (rest..padded).step_by(QUARTET) {
+            let theirs = place(other);
+            let left = inlined!(|panel: usize, at: usize| gaps(panel, at) * shares(panel, at));
+            let right = inlined!(|panel: usize, at: usize| self.columns[panel * stride + other..]
+                [..QUARTET][at]
+                .load(simd)
+                - theirs[at]);
+            let seconds: [[_; QUARTET]; N] = crossed(zero, weights.len(), (left, right), step);
+            (0..N).for_each(|at| add(at, 1 + other, &seconds[at]));
+        }
+    }
+}
+
+#[inline(always)]
+fn add_square<S: Simd>(value: f64x8<S>, sum: f64x8<S>) -> f64x8<S> {
+    value.mul_add(value, sum)
 }
 
 /// The first `axes` coordinates of four points. Past the end, the last one repeats.
 #[inline(always)]
 fn quartet(points: &Points, first: usize, axes: usize) -> [&[f64]; QUARTET] {
     let (values, width) = (points.values(), points.width());
-    std::array::from_fn(
-        #[inline(always)]
-        |at| &values[((first + at) * width).min(values.len() - width)..][..axes],
-    )
+    let point = |at: usize| &values[((first + at) * width).min(values.len() - width)..][..axes];
+    [point(0), point(1), point(2), point(3)]
 }
 
+/// Copies the first `width` values. Reading on into the next row spares a loop for the last few.
 #[inline(always)]
-fn widen<T: Copy + Into<f64>>(values: &[T], out: &mut [Octet]) {
-    for (out, values) in out.iter_mut().zip(values.as_chunks::<OCTET>().0) {
-        (0..OCTET).for_each(|lane| out.0[lane] = values[lane].into());
+fn widen<S: Simd, T: Copy + Into<f64>>(simd: S, values: &[T], width: usize, out: &mut [Octet]) {
+    let Some(lines) = values.as_chunks::<OCTET>().0.get(..out.len()) else {
+        out.fill(Octet::default());
+        return (0..width).for_each(|axis| out[axis / OCTET].0[axis % OCTET] = values[axis].into());
+    };
+    let mut axes = f64x8::from_fn(simd, |lane| lane as f64);
+    for (out, &[a, b, c, d, e, f, g, h]) in out.iter_mut().zip(lines) {
+        let wide = [a.into(), b.into(), c.into(), d.into(), e.into(), f.into(), g.into(), h.into()];
+        *out = axes
+            .simd_lt(width as f64)
+            .select(f64x8::load_array(simd, wide), f64x8::splat(simd, 0.0))
+            .into();
+        axes += OCTET as f64;
     }
 }

@@ -141,16 +141,31 @@ where
     }
 }
 
-/// A function of `(line, n)` that works out both vectors.
-pub struct Computed<F>(pub F);
-
-impl<S: Simd, V: SimdBase<S>, F: Fn(usize, usize) -> [V; 2]> Operands<S, V> for Computed<F> {
-    const PARTS: usize = 1;
-
-    #[inline(always)]
-    fn get(&self, _: S, line: usize, _: usize, n: usize) -> (V, V) {
-        self.0(line, n).into()
+/// The tile in which each of `R` things meets each of `C` others, for operands that must be worked
+/// out first. For each of the `lines`, `left` and `right` give them, and `step` adds a pair to its sum.
+#[inline(always)]
+pub fn crossed<Sum: Copy, A: Copy, B: Copy, const R: usize, const C: usize>(
+    zero: Sum,
+    lines: usize,
+    (left, right): (impl Fn(usize, usize) -> A, impl Fn(usize, usize) -> B),
+    step: impl Fn(A, B, Sum) -> Sum,
+) -> [[Sum; C]; R] {
+    let mut sums = [[zero; C]; R];
+    for line in 0..lines {
+        let (mut lefts, mut rights) = ([left(line, 0); R], [right(line, 0); C]);
+        for (at, operand) in lefts.iter_mut().enumerate() {
+            *operand = left(line, at);
+        }
+        for (at, operand) in rights.iter_mut().enumerate() {
+            *operand = right(line, at);
+        }
+        for row in 0..R {
+            for column in 0..C {
+                sums[row][column] = step(lefts[row], rights[column], sums[row][column]);
+            }
+        }
     }
+    sums
 }
 
 /// Every pair of some `rows` and `points`, with coordinates in the lanes. No data is rearranged,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use crate::base::simd::with_simd;
+use crate::base::simd::{inlined, with_simd};
 use crate::base::{Control, Error, Matrix, Result};
 use crate::distance::{Metric, OCTET, Octet, Rows, Sheet, Table, blocks};
 use crate::stream::{Labels, Predictor};
@@ -42,9 +42,11 @@ impl Desk {
         control: &Control,
         mut visit: impl FnMut(&mut Self, Range<usize>),
     ) -> Result<()> {
-        for block in blocks(range, Sheet::capacity(rows.width())) {
+        for block in blocks(range.clone(), Sheet::capacity(rows.width())) {
             control.check()?;
             with_simd!(simd => self.load(simd, rows, block.clone()));
+            (block.end..range.end.min(block.end + block.len()))
+                .for_each(|next| rows.prefetch(next));
             visit(self, block);
         }
         Ok(())
@@ -69,6 +71,15 @@ impl Desk {
             weights
         }));
         self.scores.resize(self.weights.len(), Octet::default());
+    }
+
+    /// For each eight rows, their weights times their shares in one cluster.
+    #[inline(always)]
+    pub fn weights_in<S: Simd>(&self, simd: S, label: usize) -> impl Iterator<Item = f64x8<S>> {
+        let product = inlined!(move |(shares, weights): (&[Octet], &Octet)| shares[label]
+            .load(simd)
+            * weights.load(simd));
+        self.table.panels().zip(&self.weights).map(product)
     }
 
     /// Writes the labels of measured rows.

@@ -12,8 +12,6 @@ use crate::base::{Control, Error, Points, Result};
 use crate::distance::{Metric, Rows};
 use crate::stream::{Chunk, Clock, Lapse, Time, Timestamps};
 
-/// The early rows that are kept for each coordinate of each centre, within limits on rows and numbers.
-const EARLY_ROWS: usize = 32;
 const FEWEST_EARLY_ROWS: usize = 4096;
 const MOST_EARLY_NUMBERS: usize = 1 << 21;
 /// Early rows are given up once fading leaves less than this share of the rows seen.
@@ -27,6 +25,8 @@ pub struct Intake {
     /// The largest coordinate learned.
     pub magnitude: f64,
     clusters: usize,
+    /// The early rows to keep for each coordinate of each centre, within limits.
+    rows_per_axis: u8,
     early: Option<Early>,
 }
 
@@ -49,9 +49,9 @@ pub struct Stride {
 }
 
 impl Intake {
-    pub fn new(clock: Clock, clusters: usize) -> Self {
+    pub fn new(clock: Clock, clusters: usize, rows_per_axis: u8) -> Self {
         let early = Early { points: Points::zeros(1, 0), weights: Vec::new(), due_at: 1 };
-        Self { clock, seen: 0, magnitude: 0.0, clusters, early: Some(early) }
+        Self { clock, seen: 0, magnitude: 0.0, clusters, rows_per_axis, early: Some(early) }
     }
 
     /// `width` is that of the model, if it has one.
@@ -85,7 +85,10 @@ impl Intake {
     }
 
     fn capacity(&self, width: usize) -> usize {
-        let wanted = self.clusters.saturating_mul(EARLY_ROWS * width).max(FEWEST_EARLY_ROWS);
+        let wanted = self
+            .clusters
+            .saturating_mul(usize::from(self.rows_per_axis) * width)
+            .max(FEWEST_EARLY_ROWS);
         wanted.min(MOST_EARLY_NUMBERS / width).max(2 * self.clusters)
     }
 
@@ -137,6 +140,11 @@ impl Intake {
     pub fn early_rows(&self) -> Option<Rows<'_>> {
         let early = self.early.as_ref()?;
         Some(Rows::of_points(&early.points, Some(&early.weights))).filter(Rows::has_weight)
+    }
+
+    /// The number of early rows.
+    pub fn kept(&self) -> usize {
+        self.early.as_ref().map_or(0, |early| early.weights.len())
     }
 
     pub fn is_early(&self) -> bool {

@@ -104,7 +104,9 @@ impl Cluster {
             }
         } else {
             self.total.clear(0);
-            self.summary.parts().iter().for_each(|part| self.total.absorb_with(simd, 0, part));
+            for part in self.summary.parts().iter() {
+                self.total.absorb_with(simd, 0, part);
+            }
         }
         self.headroom -= self.resolved_scatter() - resolved;
         self.has_changed = true;

@@ -1,19 +1,10 @@
 //! Moments whose scatter has a direction: a sum of squares for each axis, or for each pair of axes.
-//!
-//! Rows are added a block at a time and in two passes, first the new mean and then the scatter about
-//! it, so nothing cancels however far the rows are from the origin or from the old mean.
 
-use fearless_simd::{f64x8, prelude::*};
-use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::Group;
 use crate::base::Points;
-use crate::base::math::sum_of_products;
 use crate::base::simd::with_simd;
-use crate::distance::step::Product;
-use crate::distance::tile::{tile, with_tile_height};
-use crate::distance::{OCTET, Octet, Sheet};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ellipsoid {
@@ -147,106 +138,4 @@ impl Ellipsoid {
         self.weight *= factor;
         self.scatter.scale(factor);
     }
-
-    /// Adds the rows of a sheet at some `offsets`, with positive `weights`.
-    #[simd]
-    pub fn add<S: Simd>(
-        &mut self,
-        simd: S,
-        sheet: &Sheet,
-        (offsets, weights): (&[u32], &[f64]),
-        scratch: &mut Scratch,
-    ) {
-        let (count, before) = (offsets.len(), self.weight);
-        if count == 0 {
-            return;
-        }
-        let mut added = f64x8::splat(simd, 0.0);
-        scratch.roots.clear();
-        for line in 0..count.div_ceil(OCTET) {
-            let weights = Octet::of(weights, line).load(simd);
-            added += weights;
-            if !self.scatter.is_diagonal() {
-                scratch.roots.extend(*weights.sqrt());
-            }
-        }
-        self.weight += added.reduce_sum();
-        // Differences are from the old mean or the heaviest row, whichever is nearer the new mean.
-        let heaviest = (2.0 * before < self.weight).then(|| {
-            offsets
-                [(1..count).fold(0, |most, at| if weights[at] > weights[most] { at } else { most })]
-        });
-        if scratch.gaps.len() < sheet.lines() * (count + 1) {
-            scratch.gaps.resize(sheet.lines() * (count + 1), Octet::default());
-        }
-        let members = || offsets.iter().zip(weights);
-        for (line, gaps) in scratch.gaps.chunks_exact_mut(count + 1).take(sheet.lines()).enumerate()
-        {
-            let old = Octet::of(&self.mean, line).load(simd);
-            let from = heaviest.map_or(old, |row| sheet.line(row, line).load(simd));
-            let pull = sum_of_products(
-                simd,
-                members(),
-                #[inline(always)]
-                |(&row, &weight)| {
-                    (sheet.line(row, line).load(simd) - from, f64x8::splat(simd, weight))
-                },
-            );
-            let mean = from + (old - from).mul_add(before, pull) / self.weight;
-            self.mean[line * OCTET..].iter_mut().zip(*mean).for_each(|(to, from)| *to = from);
-            // The old rows count as one more, at their mean.
-            let moved = (old - mean) * before.sqrt();
-            if self.scatter.is_diagonal() {
-                let squares = sum_of_products(
-                    simd,
-                    members(),
-                    #[inline(always)]
-                    |(&row, &weight)| {
-                        let gap = sheet.line(row, line).load(simd) - mean;
-                        (gap * weight, gap)
-                    },
-                );
-                Octet::add_to(moved.mul_add(moved, squares), &mut self.scatter.0[0], line);
-                continue;
-            }
-            for ((gap, &row), &root) in gaps.iter_mut().zip(offsets).zip(&scratch.roots) {
-                *gap = ((sheet.line(row, line).load(simd) - mean) * root).into();
-            }
-            gaps[count] = moved.into();
-        }
-        if !self.scatter.is_diagonal() {
-            with_tile_height!(S, self.add_products(simd, &scratch.gaps, count + 1));
-        }
-    }
-
-    /// Adds the outer products of `count` vectors, which `gaps` holds one line after another.
-    #[inline(always)]
-    fn add_products<S: Simd, const HEIGHT: usize>(
-        &mut self,
-        simd: S,
-        gaps: &[Octet],
-        count: usize,
-    ) {
-        let width = self.mean.len();
-        for line in 0..width.div_ceil(OCTET) {
-            let (columns, rows) = (&gaps[line * count..][..count], width.min((line + 1) * OCTET));
-            for first in (0..rows).step_by(HEIGHT) {
-                let (theirs, lane) =
-                    (&gaps[first / OCTET * count..][..count], first % OCTET / HEIGHT);
-                let operands =
-                    |at: usize, n: usize| (&columns[at], theirs[at].0[lane * HEIGHT + n]);
-                let sums = tile(simd, Product, [f64x8::splat(simd, 0.0); HEIGHT], count, operands);
-                for n in (0..HEIGHT).filter(|n| first + n < rows) {
-                    Octet::add_to(sums[n], &mut self.scatter.0[first + n], line);
-                }
-            }
-        }
-    }
-}
-
-/// Space that [`Ellipsoid::add`] reuses.
-#[derive(Default)]
-pub struct Scratch {
-    roots: Vec<f64>,
-    gaps: Vec<Octet>,
 }

@@ -11,11 +11,12 @@ mod identity;
 mod learner;
 mod moments;
 mod summary;
+mod tally;
 
 pub use batch::{BatchMethod, FitOnce};
 pub use clock::{Clock, Lapse, Span, Time, Timestamps};
 pub use cluster::Cluster;
-pub use ellipsoid::{Ellipsoid, Scatter, Scratch, difference};
+pub use ellipsoid::{Ellipsoid, Scatter, difference};
 pub use events::{Event, EventKind, Shift};
 pub use identity::{Change, Label, NOISE, Overlap, Tracker};
 pub use learner::{
@@ -23,6 +24,7 @@ pub use learner::{
 };
 pub use moments::{Group, Moments};
 pub use summary::Summary;
+pub use tally::{Scratch, Tally};
 
 #[cfg(test)]
 mod tests;

@@ -57,7 +57,7 @@ impl FuzzyCenters {
         for (cost, odds) in costs.iter_mut().zip(odds) {
             let squared = cost.load(simd);
             let ratio = squared.simd_eq(least).select(f64x8::splat(simd, 1.0), least / squared);
-            let own = if exponent == 1.0 { ratio } else { power(ratio, exponent) };
+            let own = power(ratio, exponent);
             total += own;
             (*cost, *odds) = (ratio.into(), own.into());
         }
@@ -68,6 +68,14 @@ impl FuzzyCenters {
 /// For a base between 0 and 1, and a positive exponent.
 #[inline(always)]
 pub(super) fn power<S: Simd>(base: f64x8<S>, exponent: f64) -> f64x8<S> {
+    // The usual values of `m` need no logarithm.
+    if exponent == 1.0 {
+        return base;
+    } else if exponent == 2.0 {
+        return base * base;
+    } else if exponent == 0.5 {
+        return base.sqrt();
+    }
     let is_normal = base.simd_ge(f64::MIN_POSITIVE);
     is_normal.select(exp(ln(base) * exponent), f64x8::splat(base.simd, 0.0))
 }

@@ -71,7 +71,7 @@ impl FuzzyCMeans {
         require!(settings.fuzziness > 1.0, "m must be more than 1");
         let guide =
             KMeans::new(kmeans::Settings::lloyd(settings.clusters, init, seed), clock.clone())?;
-        Ok(Self { intake: Intake::new(clock, settings.clusters), settings, guide, state: None })
+        Ok(Self { intake: Intake::new(clock, settings.clusters, 8), settings, guide, state: None })
     }
 
     fn width(&self) -> Option<usize> {

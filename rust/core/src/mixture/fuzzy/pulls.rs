@@ -125,11 +125,7 @@ impl Sums {
             let [least, total] = centers.odds(simd, costs, &mut self.odds);
             // A membership to the power `m - 1` is its ratio times this, so no pair needs a second power.
             let scale = total.recip();
-            let damping = if centers.fuzziness == 2.0 {
-                scale
-            } else {
-                power(scale, centers.fuzziness - 1.0)
-            };
+            let damping = power(scale, centers.fuzziness - 1.0);
             let (weights, cost) = (weights.load(simd), least * damping);
             for ((ratio, odds), sums) in costs.iter_mut().zip(&self.odds).zip(&mut self.lanes) {
                 let membership = odds.load(simd) * scale;

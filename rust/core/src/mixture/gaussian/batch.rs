@@ -4,17 +4,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::{f64x8, prelude::*};
+use fearless_simd_macros::simd;
 
 use super::component::Members;
 use super::estimate::{Estimate, Evidence};
-use super::{Covariance, Gaussians, Start};
-use crate::base::simd::with_simd;
+use super::{Gaussians, Start};
+use crate::base::math::sum_of_products;
+use crate::base::simd::{inlined, with_simd};
 use crate::base::{Control, Points, Random, Result};
-use crate::distance::{Metric, Rows};
+use crate::distance::{Metric, OCTET, Octet, Rows};
 use crate::mixture::Blend;
 use crate::mixture::desk::{Desk, least, shards};
 use crate::partition::{Seeding, kmeans};
-use crate::stream::{Ellipsoid, Predictor, Scratch};
+use crate::stream::{Ellipsoid, Predictor, Scratch, Tally};
 
 /// Shares below this part of a row's largest are left out of the moments.
 const NEGLIGIBLE: f64 = 1e-14;
@@ -110,36 +112,90 @@ impl Batch<'_> {
         mixture: &Gaussians,
         share: impl Fn(&mut Desk, Range<usize>) + Sync,
     ) -> Result<(Vec<Ellipsoid>, f64)> {
-        let Self { rows, control, .. } = *self;
-        let covariance: Covariance = mixture.covariance;
+        let mut origins = mixture.means.clone();
+        let (mut moments, mut score, mut is_sure) = (Vec::new(), 0.0, false);
+        // A second pass is needed only when a mean moves by a thousand deviations.
+        for _ in 0..2 {
+            if !is_sure {
+                (moments, score, is_sure) = self.add_up_about(&origins, mixture, &share)?;
+                origins = Points::collect(origins.width(), moments.iter().map(|it| &it.mean[..]));
+            }
+        }
+        Ok((moments, score))
+    }
+
+    /// The last result is as for [`Tally::finish`].
+    fn add_up_about(
+        &self,
+        origins: &Points,
+        mixture: &Gaussians,
+        share: &(dyn Fn(&mut Desk, Range<usize>) + Sync),
+    ) -> Result<(Vec<Ellipsoid>, f64, bool)> {
+        let Self { rows, control, estimate: Estimate { settings, .. } } = *self;
         let cycles = 2 * mixture.cycles(rows.len());
-        let tasks = shards(rows, cycles, mixture.count() * covariance.size(rows.width()));
+        let tasks = shards(
+            rows,
+            cycles,
+            mixture.count() * Tally::size(rows.width(), settings.covariance.is_diagonal()),
+        );
         let parts = control.map(cycles, tasks, |shard| {
-            let empty = |mean| Ellipsoid::empty_at(mean, covariance.is_diagonal());
-            let (mut moments, mut score) = (Vec::from_iter(mixture.means.iter().map(empty)), 0.0);
-            let (mut members, mut scratch) = (Members::default(), Scratch::default());
+            let new = |origin| Tally::about(origin, settings.covariance.is_diagonal());
+            let (mut tallies, mut score) = (Vec::from_iter(origins.iter().map(new)), 0.0);
+            let least_density =
+                Tally::least_density(rows.width(), settings.covariance.is_diagonal());
+            let mut space = Space { least_density, ..Space::default() };
             Desk::new(rows.width()).work_through(rows, shard, control, |desk, block| {
                 share(desk, block);
-                with_simd!(simd => {
-                    for (label, moments) in moments.iter_mut().enumerate() {
-                        members.clear();
-                        members.extend(simd, desk, label, 0);
-                        moments.add(simd, &desk.sheet, members.lists(), &mut scratch);
-                    }
-                    let mut sum = f64x8::splat(simd, 0.0);
-                    for (scores, weights) in desk.scores.iter().zip(&desk.weights) {
-                        sum = scores.load(simd).mul_add(weights.load(simd), sum);
-                    }
-                    score += sum.reduce_sum();
-                });
+                score += with_simd!(simd => space.tally(simd, desk, &mut tallies));
             })?;
-            Ok((moments, score))
+            Ok((tallies, score))
         })?;
-        let merged = parts.into_iter().reduce(|(mut moments, score), (others, more)| {
-            moments.iter_mut().zip(&others).for_each(|(ours, theirs)| ours.absorb(theirs));
-            (moments, score + more)
+        let merged = parts.into_iter().reduce(|(mut tallies, score), (others, more)| {
+            tallies.iter_mut().zip(&others).for_each(|(ours, theirs)| ours.merge(theirs));
+            (tallies, score + more)
         });
-        Ok(merged.expect("there are rows"))
+        let (tallies, score) = merged.expect("there are rows");
+        let (moments, are_sure): (_, Vec<_>) =
+            tallies.into_iter().map(|it| it.finish(settings.ridge)).unzip();
+        Ok((moments, score, !are_sure.contains(&false)))
+    }
+}
+
+#[derive(Default)]
+struct Space {
+    least_density: f64,
+    weights: Vec<Octet>,
+    members: Members,
+    scratch: Scratch,
+}
+
+impl Space {
+    /// Adds the shares on a desk to each component's tally, and returns the rows' total score.
+    #[simd]
+    fn tally<S: Simd>(&mut self, simd: S, desk: &Desk, tallies: &mut [Tally]) -> f64 {
+        self.weights.resize(desk.weights.len(), Octet::default());
+        for (label, tally) in tallies.iter_mut().enumerate() {
+            let mut count = 0;
+            for (out, weights) in self.weights.iter_mut().zip(desk.weights_in(simd, label)) {
+                count += weights.simd_gt(0.0).to_bitmask().count_ones();
+                *out = weights.into();
+            }
+            if f64::from(count) > self.least_density * (OCTET * self.weights.len()) as f64 {
+                tally.add_all(simd, &desk.sheet, &self.weights);
+            } else if count > 0 {
+                self.members.clear();
+                self.members.extend(
+                    simd,
+                    self.weights.iter().map(inlined!(|it: &Octet| it.load(simd))),
+                    0,
+                );
+                tally.add(simd, &desk.sheet, self.members.lists(), &mut self.scratch);
+            }
+        }
+        let rows = desk.scores.iter().zip(&desk.weights);
+        let factors =
+            inlined!(|(score, weight): (&Octet, &Octet)| (score.load(simd), weight.load(simd)));
+        sum_of_products(simd, rows, factors).reduce_sum()
     }
 }
 
@@ -165,7 +221,7 @@ fn give_to_nearest(desk: &mut Desk, means: &Points) {
 fn share_at_random(desk: &mut Desk, count: usize, mut random: Random) {
     desk.table.fit(&desk.sheet, count);
     for shares in desk.table.panels_mut() {
-        for lane in 0..crate::distance::OCTET {
+        for lane in 0..OCTET {
             shares.iter_mut().for_each(|share| share.0[lane] = 1.0 - random.unit());
             let total: f64 = shares.iter().map(|share| share.0[lane]).sum();
             shares.iter_mut().for_each(|share| share.0[lane] /= total);

@@ -1,6 +1,8 @@
 //! One component as the learner keeps it, and how rows reach it.
 
-use fearless_simd::{mask32x8, prelude::*, u32x8};
+use std::ops::Range;
+
+use fearless_simd::{f64x8, mask32x8, prelude::*, u32x8};
 use serde::{Deserialize, Serialize};
 
 use super::Gaussians;
@@ -9,11 +11,11 @@ use crate::base::{Control, Result};
 use crate::distance::{Batch, OCTET, RowPanel, Rows, Sheet, blocks};
 use crate::mixture::Blend;
 use crate::mixture::desk::Desk;
-use crate::stream::{Cluster, Ellipsoid, Group, Predictor, Scatter, Scratch, difference};
+use crate::stream::{Cluster, Ellipsoid, Group, Predictor, Scatter, Scratch, Tally, difference};
 
-/// A stream leaves out shares below this part of a row's largest. That costs a component about a
-/// thousandth of its variance where it overlaps another, and spares most of the updates.
-const MINOR: f64 = 1e-4;
+/// A stream leaves out shares below this part of a row's largest. That costs a component under a
+/// hundredth of its variance where it overlaps another, and spares most of the updates.
+const MINOR: f64 = 1e-3;
 const MOST_SHARES_AT_ONCE: usize = 1 << 19;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,13 +114,17 @@ impl Members {
         (&self.offsets[..self.len], &self.weights[..self.len])
     }
 
-    /// Adds those on a desk whose table holds shares. Its first row has offset `first`.
+    /// Adds the rows that have weight. The first row has offset `first`.
     #[inline(always)]
-    pub fn extend<S: Simd>(&mut self, simd: S, desk: &Desk, label: usize, first: u32) {
+    pub fn extend<S: Simd>(
+        &mut self,
+        simd: S,
+        weights: impl Iterator<Item = f64x8<S>>,
+        first: u32,
+    ) {
         let mut offsets = u32x8::from_fn(simd, |lane| first + lane as u32);
         let mut len = self.len;
-        for (shares, weights) in desk.table.panels().zip(&desk.weights) {
-            let weights = shares[label].load(simd) * weights.load(simd);
+        for weights in weights {
             let counts = weights.simd_gt(f64::MIN_POSITIVE);
             if self.offsets.len() < len + OCTET {
                 if !counts.any_true() {
@@ -161,7 +167,7 @@ pub fn add_rows(
                 desk.label(&mut labels[block.start - task.start..block.end - task.start]);
                 Gaussians::share_above(desk, MINOR);
                 with_simd!(simd => for (label, members) in members.iter_mut().enumerate() {
-                    members.extend(simd, desk, label, (block.start - round.start) as u32);
+                    members.extend(simd, desk.weights_in(simd, label), (block.start - round.start) as u32);
                 });
             })?;
             Ok(members)
@@ -169,25 +175,69 @@ pub fn add_rows(
         let cycles = round.len() * (100 + 4 * width + mixture.covariance.size(width) / 16);
         let size = count.div_ceil(4 * control.threads_for(cycles) - 3);
         control.map(cycles, components.chunks_mut(size).enumerate(), |(task, components)| {
-            let (mut sheet, mut scratch) = (Sheet::new(width), Scratch::default());
-            let mut panel = (round.len() > 1).then(|| RowPanel::new(width));
-            let in_order = Vec::from_iter(0..capacity.min(round.len()) as u32);
+            let mut feeder = Feeder::new(rows, round.clone(), control);
             for (label, component) in (task * size..).zip(components) {
-                for (offsets, weights) in found.iter().map(|members| members[label].lists()) {
-                    control.check()?;
-                    for (offsets, weights) in offsets.chunks(capacity).zip(weights.chunks(capacity)) {
-                        let batch = Batch { first: round.start, offsets, weights };
-                        with_simd!(simd => {
-                            sheet.load(simd, rows, offsets.iter().map(|&at| batch.first + at as usize));
-                            let lists = (&in_order[..offsets.len()], weights);
-                            component.moments.add(simd, &sheet, lists, &mut scratch);
-                            component.cluster.add(simd, rows, batch, panel.as_mut());
-                        });
-                    }
-                }
+                let lists = found.iter().map(|members| members[label].lists());
+                feeder.feed(component, lists.filter(|(offsets, _)| !offsets.is_empty()))?;
             }
             Ok(())
         })?;
     }
     Ok(labels)
+}
+
+/// Adds listed rows of one round to components.
+struct Feeder<'a> {
+    rows: &'a Rows<'a>,
+    first: usize,
+    control: &'a Control<'a>,
+    sheet: Sheet,
+    scratch: Scratch,
+    panel: Option<RowPanel>,
+    /// The offsets of all rows of a sheet.
+    in_order: Vec<u32>,
+}
+
+impl<'a> Feeder<'a> {
+    fn new(rows: &'a Rows<'a>, round: Range<usize>, control: &'a Control<'a>) -> Self {
+        let (sheet, scratch) = (Sheet::new(rows.width()), Scratch::default());
+        let panel = (round.len() > 1).then(|| RowPanel::new(rows.width()));
+        let in_order = (0..Sheet::capacity(rows.width()).min(round.len()) as u32).collect();
+        Self { rows, first: round.start, control, sheet, scratch, panel, in_order }
+    }
+
+    fn feed<'b>(
+        &mut self,
+        Component { moments, cluster, .. }: &mut Component,
+        lists: impl Iterator<Item = (&'b [u32], &'b [f64])> + Clone,
+    ) -> Result<()> {
+        let (first, size) = (self.first, self.in_order.len());
+        let pieces =
+            lists.flat_map(|(offsets, weights)| offsets.chunks(size).zip(weights.chunks(size)));
+        let batches = pieces.map(|(offsets, weights)| Batch { first, offsets, weights });
+        let mut count = 0;
+        for batch in batches.clone() {
+            self.control.check()?;
+            with_simd!(simd => cluster.add(simd, self.rows, batch, self.panel.as_mut()));
+            count += batch.offsets.len();
+        }
+        if count == 1 {
+            for (row, weight) in batches.flat_map(Batch::iter) {
+                moments.add_point(weight, &self.rows.gather([row])[0]);
+            }
+        } else if count > 1 {
+            // The summary knows the new mean, so nothing cancels that the old rows do not bring back.
+            let mut tally = Tally::about(cluster.total().mean, moments.scatter.is_diagonal());
+            for Batch { offsets, weights, .. } in batches {
+                self.control.check()?;
+                with_simd!(simd => {
+                    self.sheet.load(simd, self.rows, offsets.iter().map(|&at| first + at as usize));
+                    let lists = (&self.in_order[..offsets.len()], weights);
+                    tally.add(simd, &self.sheet, lists, &mut self.scratch);
+                });
+            }
+            moments.absorb(&tally.finish(0.0).0);
+        }
+        Ok(())
+    }
 }

@@ -40,7 +40,9 @@ impl GaussianMixture {
             "n_components must be between 1 and {}",
             i32::MAX
         );
-        let intake = Intake::new(clock, settings.components);
+        // Several rows for each parameter, as far as memory allows.
+        let rows_per_axis = if settings.covariance == Covariance::Full { 32 } else { 8 };
+        let intake = Intake::new(clock, settings.components, rows_per_axis);
         Ok(Self { settings, intake, components: Vec::new(), mixture: None, events: Vec::new() })
     }
 
@@ -96,8 +98,8 @@ impl GaussianMixture {
         Ok(labels)
     }
 
-    /// Fits the early rows afresh, and keeps labels where it can.
-    fn refit(&mut self, rows: &Rows, control: &Control) -> Result<()> {
+    /// Fits the early rows afresh, and keeps the labels of the first `known` where it can.
+    fn refit(&mut self, rows: &Rows, known: usize, control: &Control) -> Result<()> {
         let settings = self.settings.clone();
         let batch = Batch { estimate: estimate(&settings, &self.intake), rows, control };
         let had_weight = self.components.iter().map(|it| it.weight() > 0.0).collect::<Vec<_>>();
@@ -115,7 +117,7 @@ impl GaussianMixture {
             self.report_births(|_| true);
             return Ok(());
         };
-        let Labels::Short(old) = before.predict(rows.matrix(), control)? else {
+        let Labels::Short(old) = before.predict(rows.matrix().slice(0..known), control)? else {
             unreachable!("the labels of a mixture are short");
         };
         let fates =
@@ -148,9 +150,11 @@ impl GaussianMixture {
     }
 
     /// Fits the early rows if there are any. Returns whether there were.
-    fn refit_early(&mut self, control: &Control) -> Result<bool> {
+    fn refit_early(&mut self, known: usize, control: &Control) -> Result<bool> {
         let intake = self.intake.clone();
-        intake.early_rows().map_or(Ok(false), |rows| self.refit(&rows, control).map(|()| true))
+        intake
+            .early_rows()
+            .map_or(Ok(false), |rows| self.refit(&rows, known, control).map(|()| true))
     }
 
     /// One step of online EM.
@@ -320,11 +324,12 @@ impl Learner for GaussianMixture {
         }
         let mut done = 0;
         while done < rows.len() {
+            let known = self.intake.kept();
             let stride = self.intake.take(&rows, chunk.timestamps, done);
             done = stride.range.end;
             self.age(stride.lapse);
             let is_due = self.intake.fit_due_within(0, rows.width()) > 0;
-            let has_fitted = is_due && self.refit_early(control)?;
+            let has_fitted = is_due && self.refit_early(known, control)?;
             self.intake.settle(has_fitted);
             if !has_fitted {
                 self.step(&rows.reweighted(stride.range, &stride.weights), control)?;
@@ -358,6 +363,7 @@ impl Learner for GaussianMixture {
                 == (other.settings.components, other.settings.covariance),
             "the models differ in n_components or covariance_type"
         );
+        let known = self.intake.kept();
         let (lapse, factor) = self.intake.merge(&other.intake)?;
         self.age(lapse);
         let theirs = other.components.iter().cloned().map(|mut component| {
@@ -369,7 +375,7 @@ impl Learner for GaussianMixture {
             (self.components, self.mixture) = (theirs.collect(), other.mixture.clone());
             self.record();
             self.report_births(|_| true);
-        } else if !self.refit_early(control)? {
+        } else if !self.refit_early(known, control)? {
             for component in theirs.filter(|component| component.weight() > 0.0) {
                 control.check()?;
                 self.repair(control, |repair| repair.adopt(component));

@@ -15,11 +15,11 @@ pub struct Fate {
     pub heir: Option<usize>,
 }
 
-/// Pairs old and new labels of some rows, those with the most weight in common first. If the new
+/// Pairs old and new labels of the first rows, those with the most weight in common first. If the new
 /// ones `are_final`, each is paired with itself.
 pub fn fates(rows: &Rows, [old, new]: [&[i32]; 2], count: usize, are_final: bool) -> Vec<Fate> {
     let mut overlaps = BTreeMap::new();
-    for row in (0..rows.len()).filter(|&row| rows.weight(row) > 0.0) {
+    for row in (0..old.len()).filter(|&row| rows.weight(row) > 0.0) {
         *overlaps.entry((old[row] as usize, new[row] as usize)).or_insert(0.0) += rows.weight(row);
     }
     let mut overlaps = Vec::from_iter(overlaps);

@@ -45,7 +45,9 @@ impl Repair<'_> {
         (cluster.headroom, cluster.removal_cost) =
             (REVIEW_GROWTH * cluster.resolved_scatter().max(0.0), 0.0);
         let newcomer = self.components.len();
-        let Some(side) = self.best_cut(label, shape).filter(|_| newcomer > 1) else {
+        let is_divisible =
+            newcomer > 1 && self.components[label].weight() >= 2.0 * self.least_weight;
+        let Some(side) = is_divisible.then(|| self.best_cut(label, shape)).flatten() else {
             return Ok(false);
         };
         let [mut stays, mut leaves] = self.components[label].halves(side);
