@@ -112,6 +112,10 @@ impl Cluster {
         self.has_changed = true;
     }
 
+    pub fn expect_new_part(&mut self) {
+        self.summary.expect_new_part();
+    }
+
     pub fn insert(&mut self, part: Group) {
         self.total.absorb(0, part);
         self.summary.insert(part);

@@ -98,6 +98,11 @@ impl Summary {
         }
     }
 
+    /// Makes the next row start a part of its own.
+    pub fn expect_new_part(&mut self) {
+        self.debt = f64::INFINITY;
+    }
+
     #[cold]
     fn open(&mut self, row: Row, weight: f64) {
         self.make_room();

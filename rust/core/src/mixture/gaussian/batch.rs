@@ -6,9 +6,9 @@ use std::sync::Arc;
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::component::Members;
 use super::estimate::{Estimate, Evidence};
-use super::{Gaussians, Start};
+use super::members::Members;
+use super::{Covariance, Gaussians, Start};
 use crate::base::math::sum_of_products;
 use crate::base::simd::{inlined, with_simd};
 use crate::base::{Control, Points, Random, Result};
@@ -93,6 +93,10 @@ impl Batch<'_> {
             let (moments, likelihood) = self.add_up(&mixture, |desk, _| {
                 mixture.measure(desk);
                 Gaussians::share_above(desk, NEGLIGIBLE);
+                if settings.covariance == Covariance::Tied {
+                    // Measuring left whitened rows in the lanes.
+                    with_simd!(simd => desk.sheet.turn(simd));
+                }
             })?;
             let before = mixture.clone();
             let prior = self.estimate.update(&mut mixture, &evidence(&moments), self.control)?;

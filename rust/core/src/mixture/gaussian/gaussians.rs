@@ -83,6 +83,12 @@ impl Gaussians {
         &self.shapes[label.min(self.shapes.len() - 1)]
     }
 
+    /// What a component's own mean costs.
+    #[inline]
+    pub(super) fn least_cost(&self, label: usize) -> f64 {
+        self.plan.offsets[label]
+    }
+
     /// The number of components that have rows.
     pub fn occupied(&self) -> usize {
         self.sizes.iter().filter(|(weight, _)| *weight > 0.0).count()

@@ -9,7 +9,9 @@
 mod batch;
 mod component;
 mod estimate;
+mod feed;
 mod gaussians;
+mod members;
 mod model;
 mod prior;
 mod relabel;

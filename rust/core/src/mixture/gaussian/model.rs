@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
-use super::component::{Component, add_rows};
+use super::component::Component;
 use super::estimate::{Estimate, Evidence};
+use super::feed::add_rows;
 use super::relabel::fates;
 use super::repair::Repair;
 use super::{Covariance, Gaussians, Settings};
 use crate::base::{Control, Matrix, Points, Result, ensure_memory, require};
-use crate::distance::{Metric, Rows};
+use crate::distance::{Metric, Rows, Sheet};
 use crate::mixture::intake::Intake;
 use crate::stream::{
     Chunk, Clock, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift, Summary,
@@ -82,7 +83,14 @@ impl GaussianMixture {
     fn begin(&mut self, mixture: Gaussians, rows: &Rows, control: &Control) -> Result<Vec<i32>> {
         let empty = |mean| Component::empty_at(mean, mixture.covariance.is_diagonal());
         self.components = mixture.means.iter().map(empty).collect();
-        let labels = add_rows(&mut self.components, &mixture, rows, control)?;
+        let mut labels = vec![0; rows.len()];
+        add_rows(
+            &mut self.components,
+            &mixture,
+            (rows, 0..rows.len()),
+            (&mut labels, false),
+            control,
+        )?;
         self.mixture = Some(Arc::new(mixture));
 
         let mut pooled = vec![0.0; rows.width()];
@@ -157,18 +165,25 @@ impl GaussianMixture {
             .map_or(Ok(false), |rows| self.refit(&rows, known, control).map(|()| true))
     }
 
-    /// One step of online EM.
+    /// One step of online EM, or several growing ones once rows come from somewhere new.
     fn step(&mut self, rows: &Rows, control: &Control) -> Result<()> {
-        let Some(mixture) = &self.mixture else {
-            return Ok(());
-        };
-        let empty = Vec::from_iter(
-            (0..self.components.len()).filter(|&at| self.components[at].weight() == 0.0),
-        );
-        add_rows(&mut self.components, mixture, rows, control)?;
-        self.report_births(|label| empty.binary_search(&label).is_ok());
-        self.publish(control)?;
-        self.maintain(control).map(drop)
+        let (mut done, mut size, mut labels) = (0, rows.len(), vec![0; rows.len()]);
+        while let Some(mixture) = self.mixture.as_deref().filter(|_| done < rows.len()) {
+            let was_empty = Vec::from_iter(self.components.iter().map(|it| it.weight() == 0.0));
+            let range = done..rows.len().min(done + size);
+            done = add_rows(
+                &mut self.components,
+                mixture,
+                (rows, range.clone()),
+                (&mut labels, true),
+                control,
+            )?;
+            size = if done < range.end { Sheet::capacity(rows.width()) } else { 2 * size };
+            self.report_births(|label| was_empty[label]);
+            self.publish(control)?;
+            self.maintain(control)?;
+        }
+        Ok(())
     }
 
     /// Brings the mixture up to date with the components.
@@ -222,6 +237,8 @@ impl GaussianMixture {
         {
             if self.repair(control, |repair| repair.review(label, mixture.shape(label)))? {
                 moves += 1;
+                // Others may have rows that belong with the newcomer.
+                self.components.iter_mut().for_each(|it| it.cluster.headroom *= 0.25);
                 drop(mixture);
                 self.publish(control)?;
             }
