@@ -40,10 +40,8 @@ impl Repair<'_> {
     /// review. Returns whether anything changed.
     pub fn review(&mut self, label: usize, shape: &Shape) -> Result<bool> {
         self.control.check()?;
-        let cluster = &mut self.components[label].cluster;
-        cluster.follow_anchor();
-        (cluster.headroom, cluster.removal_cost) =
-            (REVIEW_GROWTH * cluster.resolved_scatter().max(0.0), 0.0);
+        self.components[label].cluster.follow_anchor();
+        self.put_off(label);
         let newcomer = self.components.len();
         let is_divisible =
             newcomer > 1 && self.components[label].weight() >= 2.0 * self.least_weight;
@@ -179,8 +177,8 @@ impl Repair<'_> {
         self.estimate.shape(covariance)
     }
 
-    /// What two Gaussians fit their own rows better than one fits all, and the squared Mahalanobis
-    /// distance between them.
+    /// What two Gaussians fit their own rows better than one fits all, and the squared distance at
+    /// which two unit Gaussians would be about as easy to tell apart.
     fn saving(&self, a: &Ellipsoid, b: &Ellipsoid, tied: Option<&Shape>) -> (f64, f64) {
         let (gap, weight) = (difference(&a.mean, &b.mean), a.weight + b.weight);
         let reduced_weight = a.weight * (b.weight / weight);
@@ -193,14 +191,20 @@ impl Repair<'_> {
         let mut merged = pooled.clone();
         merged.add_outer(reduced_weight / weight, &gap);
         let merged = self.shape(merged, &ridge).log_determinant;
-        let saving = |own: &Ellipsoid| {
+        let average = self.shape(pooled.clone(), &ridge);
+        let by_shape = |own: &Ellipsoid| {
             // A few rows would seem far tighter than they are.
             let mut scatter = own.scatter.clone();
             scatter.add(self.least_weight, &pooled);
-            let covariance = scatter.times((own.weight + self.least_weight).recip());
-            0.5 * own.weight * (merged - self.shape(covariance, &ridge).log_determinant)
+            let shape = self.shape(scatter.times((own.weight + self.least_weight).recip()), &ridge);
+            0.5 * own.weight * (average.log_determinant - shape.log_determinant)
         };
-        (saving(a) + saving(b), self.shape(pooled.clone(), &ridge).squared_length(&gap))
+        let by_place = 0.5 * weight * (merged - average.log_determinant);
+        let by_shape = by_shape(a) + by_shape(b);
+        (
+            by_place + by_shape,
+            average.squared_length(&gap) + 2.0 * by_shape.max(0.0) / reduced_weight,
+        )
     }
 
     /// The cheapest merge if it costs less than `limit`. The last component is new, and may not go
@@ -269,7 +273,7 @@ impl Repair<'_> {
         let newcomer = self.components.pop().expect("there is a newcomer");
         if high == self.components.len() {
             let is_reborn = self.components[low].weight() == 0.0;
-            self.components[low].absorb(&newcomer);
+            self.merge_into(low, &newcomer);
             if is_reborn {
                 self.report(EventKind::Born, low, None);
             }
@@ -280,10 +284,25 @@ impl Repair<'_> {
         let absorbed = std::mem::replace(&mut self.components[freed], newcomer);
         self.components[freed].cluster.has_changed = true;
         if absorbed.weight() > 0.0 {
-            self.components[kept].absorb(&absorbed);
+            self.merge_into(kept, &absorbed);
             self.report(EventKind::Merged, kept, Some(freed));
         }
         self.report(EventKind::Born, freed, None);
+    }
+
+    /// Gains and costs are estimates, so dividing the result at once could go round in circles.
+    fn merge_into(&mut self, label: usize, other: &Component) {
+        let had_weight = self.components[label].weight() > 0.0;
+        self.components[label].absorb(other);
+        if had_weight {
+            self.put_off(label);
+        }
+    }
+
+    fn put_off(&mut self, label: usize) {
+        let cluster = &mut self.components[label].cluster;
+        cluster.headroom = REVIEW_GROWTH * cluster.resolved_scatter().max(0.0);
+        cluster.removal_cost = 0.0;
     }
 
     fn report(&mut self, kind: EventKind, label: usize, absorbed: Option<usize>) {
