@@ -45,8 +45,7 @@ impl Desk {
         for block in blocks(range.clone(), Sheet::capacity(rows.width())) {
             control.check()?;
             with_simd!(simd => self.load(simd, rows, block.clone()));
-            (block.end..range.end.min(block.end + block.len()))
-                .for_each(|next| rows.prefetch(next));
+            self.sheet.expect(rows, block.end..range.end.min(block.end + block.len()));
             visit(self, block);
         }
         Ok(())
@@ -112,7 +111,9 @@ pub fn shards(
     size: usize,
 ) -> impl ExactSizeIterator<Item = Range<usize>> {
     let by_memory = (rows.len() * rows.width() / (8 * size)).max(4);
-    let count = 1 << (cycles / 100_000).min(by_memory).clamp(1, 64).ilog2();
+    // A shard costs some set-up, which more than eight must each repay many times over.
+    let by_work = (cycles / 100_000).min(8).max(cycles / 4_000_000);
+    let count = 1 << by_work.min(by_memory).clamp(1, 64).ilog2();
     blocks(0..rows.len(), rows.len().div_ceil(count).next_multiple_of(4 * OCTET))
 }
 

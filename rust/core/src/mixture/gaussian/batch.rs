@@ -19,7 +19,7 @@ use crate::partition::{Seeding, kmeans};
 use crate::stream::{Ellipsoid, Predictor, Scratch, Tally};
 
 /// Shares below this part of a row's largest are left out of the moments.
-const NEGLIGIBLE: f64 = 1e-14;
+const NEGLIGIBLE: f64 = 1e-12;
 
 /// The rows must have some weight.
 pub struct Batch<'a> {
@@ -174,26 +174,31 @@ struct Space {
 }
 
 impl Space {
+    /// Copies the rows' weights in one component, and returns the share of them that have any.
+    #[inline(always)]
+    fn gather<S: Simd>(&mut self, simd: S, desk: &Desk, label: usize) -> f64 {
+        self.weights.resize(desk.weights.len(), Octet::default());
+        let mut count = 0;
+        for (out, weights) in self.weights.iter_mut().zip(desk.weights_in(simd, label)) {
+            count += weights.simd_gt(0.0).to_bitmask().count_ones();
+            *out = weights.into();
+        }
+        f64::from(count) / (OCTET * self.weights.len()) as f64
+    }
+
     /// Adds the shares on a desk to each component's tally, and returns the rows' total score.
     #[simd]
     fn tally<S: Simd>(&mut self, simd: S, desk: &Desk, tallies: &mut [Tally]) -> f64 {
-        self.weights.resize(desk.weights.len(), Octet::default());
         for (label, tally) in tallies.iter_mut().enumerate() {
-            let mut count = 0;
-            for (out, weights) in self.weights.iter_mut().zip(desk.weights_in(simd, label)) {
-                count += weights.simd_gt(0.0).to_bitmask().count_ones();
-                *out = weights.into();
-            }
-            if f64::from(count) > self.least_density * (OCTET * self.weights.len()) as f64 {
+            if self.least_density.is_finite() && self.gather(simd, desk, label) > self.least_density
+            {
                 tally.add_all(simd, &desk.sheet, &self.weights);
-            } else if count > 0 {
-                self.members.clear();
-                self.members.extend(
-                    simd,
-                    self.weights.iter().map(inlined!(|it: &Octet| it.load(simd))),
-                    0,
-                );
-                tally.add(simd, &desk.sheet, self.members.lists(), &mut self.scratch);
+                continue;
+            }
+            self.members.clear();
+            self.members.extend(simd, desk.weights_in(simd, label), 0);
+            if let lists @ ([_, ..], _) = self.members.lists() {
+                tally.add(simd, &desk.sheet, lists, &mut self.scratch);
             }
         }
         let rows = desk.scores.iter().zip(&desk.weights);
