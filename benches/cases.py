@@ -7,6 +7,7 @@ import density
 import kmeans as who
 import numpy as np
 import soft
+import trees
 from data import blobs, digit_images, embeddings, inertia, pixels, places, public, uniform
 from density import Density
 from soft import Fuzzy, Mixture
@@ -60,6 +61,19 @@ def _fuzzy(rows, setting, goal=2, contenders=soft.FUZZY):
 
 def _modes(rows, bandwidth, goal, *peers, **options):
     return Case(rows, bandwidth, soft.mean_shift(*peers, **options), goal, quality=soft.count_modes)
+
+
+def _linkage(rows, method, goal, *peers):
+    return Case(rows, method, trees.linkage(*peers), goal, quality=trees.total_height)
+
+
+def _hdbscan(rows, goal, setting=(10, "euclidean"), peers=("quitefastmst", "hdbscan-rs")):
+    return Case(rows, setting, trees.hdbscan(*peers), goal, quality=trees.describe)
+
+
+def _skewed(rows):
+    """Nine features of falling variance, with ties."""
+    return np.round(2 * blobs(rows, 9, 7, 3, float) * 0.8 ** np.arange(9), 1)
 
 
 def _map(rows, width=2, spread=12):
@@ -186,5 +200,39 @@ CASES = {
     ),
     "mean-shift-pixels": _modes(pixels, 0.1, 5, "scikit-learn", "mlpack", bin_seeding=True),
     "bandwidth": Case(lambda: _map(10_000), None, soft.BANDWIDTH, quality=lambda X, found: found),
+    "hdbscan-2d": _hdbscan(
+        lambda: _map(230_000), 1.5, peers=("quitefastmst", "hdbscan-rs", "fast-hdbscan")
+    ),
+    "hdbscan-2d-5": _hdbscan(lambda: _map(230_000), 1.5, (5, "euclidean")),
+    "hdbscan-worms": _hdbscan(lambda: public("worms_2"), 1.5, (25, "euclidean")),
+    "hdbscan-pixels": _hdbscan(pixels, 1.5),
+    "hdbscan-5d": _hdbscan(lambda: blobs(100_000, 5, 20, 3, float), 1.5),
+    "hdbscan-9d": _hdbscan(lambda: _skewed(49_000), 1.5),
+    "hdbscan-32d": _hdbscan(lambda: blobs(30_000, 32, 20, 1, float), 2),
+    "hdbscan-384d": _hdbscan(lambda: embeddings(12_000, 384, 100), 10, (10, "cosine")),
+    "optics": Case(lambda: _map(15_000), 10, trees.OPTICS, 100, quality=density.census),
+    "optics-200k": Case(lambda: _map(200_000), 10, trees.OPTICS_ALONE, quality=density.census),
+    "optics-16d": Case(
+        lambda: blobs(10_000, 16, 10, 1, float), 10, trees.OPTICS, 10, quality=density.census
+    ),
+    "single": _linkage(lambda: _map(230_000), "single", 2, "quitefastmst"),
+    "single-9d": _linkage(lambda: _skewed(49_000), "single", 2, "quitefastmst"),
+    "single-1m": _linkage(lambda: _map(1_000_000), "single", 2, "quitefastmst"),
+    "ward-12d": _linkage(lambda: blobs(16_000, 12, 10, 1, float), "ward", 5, "fastcluster"),
+    "ward-2d": _linkage(lambda: _map(60_000), "ward", 20, "fastcluster"),
+    "ward-384d": _linkage(lambda: embeddings(5000, 384, 50), "ward", 2, "fastcluster"),
+    "ward-1m": _linkage(lambda: _map(1_000_000), "ward", 20),
+    "centroid": _linkage(lambda: blobs(16_000, 12, 10, 1, float), "centroid", 2, "fastcluster"),
+    "average": _linkage(lambda: blobs(16_000, 12, 10, 1, float), "average", 4, "fastcluster"),
+    "complete": _linkage(lambda: blobs(16_000, 12, 10, 1, float), "complete", 4, "fastcluster"),
+    "average-384d": _linkage(lambda: embeddings(5000, 384, 50), "average", 4, "fastcluster"),
+    "average-condensed": _linkage(
+        lambda: trees.condensed(blobs(10_000, 12, 10)), "average", 2, "fastcluster", "scipy"
+    ),
+    "diana": Case(
+        lambda: blobs(20_000, 8, 10, 2, float), None, trees.DIANA, quality=trees.total_height
+    ),
+    "bisecting": Case(lambda: blobs(1_000_000, 16, 64), 64, trees.BISECTING, 4),
+    "bisecting-pixels": Case(pixels, 64, trees.BISECTING, 4),
     "import": Case(lambda: None, 0, who.IMPORT, 10, is_cold=True),
 }

@@ -72,8 +72,9 @@ def test_groups_on_thirty_axes_keep_thirty_centres():
 
 
 def test_warns_when_centres_coincide():
-    with pytest.warns(shoal.ConvergenceWarning, match="found 1 distinct.*coincide"):
-        FuzzyCMeans(4, random_state=0).fit(np.random.default_rng(0).normal(size=(500, 30)))
+    for call in FuzzyCMeans.fit, FuzzyCMeans.fit_stream:
+        with pytest.warns(shoal.ConvergenceWarning, match="found 1 distinct.*coincide"):
+            call(FuzzyCMeans(4, random_state=0), np.random.default_rng(0).normal(size=(500, 30)))
     with pytest.warns(shoal.ConvergenceWarning, match="found 2 distinct"):
         FuzzyCMeans(3, max_iter=10**9).fit([[0], [0], [0], [1], [1]])
 

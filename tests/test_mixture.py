@@ -87,6 +87,12 @@ def test_labels_follow_the_given_means(X):
         assert_array_equal(model.labels_, X.argmax(axis=1))
 
 
+def test_a_given_mean_beside_flat_rows_keeps_them(X):
+    X[X[:, 2] > 10, 2] = 20
+    labels = GaussianMixture(3, means_init=20.5 * np.eye(3)).fit_predict(X)
+    assert_array_equal(labels, X.argmax(axis=1))
+
+
 @every_kind
 def test_no_iterations_keep_the_start(X, kind):
     options = start(X, 3, kind)
@@ -205,6 +211,11 @@ def test_the_default_prior_is_weak_scales_with_the_data_and_stops_collapse():
     assert_allclose(scaled.covariances_ * 2.0**80, model.covariances_, rtol=1e-6)
     lonely = GaussianMixture(2, prior="default", reg_covar=0).fit([*X[:50], [500, 500]])
     assert np.linalg.eigvalsh(lonely.covariances_).min() > 0.1
+
+
+def test_an_outlier_does_not_strengthen_the_default_prior(X):
+    model = GaussianMixture(4, prior="default", random_state=0).fit([*X, [1e6] * 3])
+    assert adjusted_rand_score(model.labels_[:-1], X.argmax(axis=1)) == 1
 
 
 def test_a_prior_is_checked_compared_and_saved(X, tmp_path):

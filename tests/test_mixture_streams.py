@@ -81,3 +81,29 @@ def test_merged_halves_come_close_to_one_fit(kind):
         assert (
             make().fit(X[own]).merge(make().fit(X[~own])).score(X) > make().fit(X).score(X) - 0.01
         )
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag"])
+@pytest.mark.parametrize("unit", [1e3, 1e-5])
+def test_late_components_are_found_whatever_the_units(kind, unit):
+    random, centers = np.random.default_rng(0), np.array([[0, 0], [10, 0], [0, 30]])
+    truth = np.r_[random.integers(2, size=8000), random.integers(3, size=30_000)]
+    X = (centers[truth] + random.normal(size=(len(truth), 2))) * [unit, 1]
+    model = GaussianMixture(3, covariance_type=kind, reg_covar=0, random_state=0)
+    assert adjusted_rand_score(model.fit_stream(X, chunk_size=100).predict(X), truth) > 0.99
+
+
+@pytest.mark.parametrize("kind", ["full", "diag", "spherical"])
+def test_without_fading_a_light_component_is_left_as_it_is(kind):
+    random = np.random.default_rng(0)
+    X = np.vstack([random.normal(0, 10, (500, 20)), random.normal(100, 0.1, (15, 20))])
+    model = GaussianMixture(2, covariance_type=kind, means_init=X[[0, -1]])
+    label = model.fit(X, sample_weight=np.repeat([1e4, 1], [500, 15])).learn_one(X[-1])
+    expected = np.vstack([X[500:], X[-1]]).var(axis=0).sum()
+    assert np.trace(matrices(model)[label]) == pytest.approx(expected + 20e-6)
+
+
+def test_one_row_does_not_reshuffle_a_fit():
+    X = np.random.default_rng(0).standard_t(2, size=(3000, 4))
+    for seed in range(5):
+        assert GaussianMixture(7, random_state=seed).fit(X).partial_fit(X[:1] / 99).events_ == []

@@ -8,29 +8,37 @@ from shoal._runtime import get_num_threads, set_num_threads, simd_level
 
 # A program pays only for the modules that it uses.
 _HOMES = {
+    "_bisecting": ("BisectingKMeans",),
     "_chunks": ("Chunk", "chunks"),
     "_dbscan": ("DBSCAN", "IncrementalDBSCAN", "suggest_eps"),
     "_estimator": ("Estimator", "load"),
     "_exceptions": ("ConvergenceWarning", "NotFittedError"),
     "_fuzzy": ("FuzzyCMeans",),
+    "_hdbscan": ("HDBSCAN",),
+    "_hierarchy": ("AgglomerativeClustering", "DivisiveClustering", "linkage"),
     "_kmeans": ("KMeans", "MiniBatchKMeans", "OnlineKMeans"),
     "_mean_shift": ("MeanShift", "estimate_bandwidth"),
     "_mixture": ("GaussianMixture",),
     "_neighbors": ("BallTree", "KDTree", "pairwise_distances"),
+    "_optics": ("OPTICS",),
     "_prior": ("GaussianPrior",),
     "_records": ("Cluster", "ClusterEvent", "ClusterOfPoints", "Snapshot", "Step"),
 }
 
 if TYPE_CHECKING:
+    from shoal._bisecting import BisectingKMeans
     from shoal._chunks import Chunk, chunks
     from shoal._dbscan import DBSCAN, IncrementalDBSCAN, suggest_eps
     from shoal._estimator import Estimator, load
     from shoal._exceptions import ConvergenceWarning, NotFittedError
     from shoal._fuzzy import FuzzyCMeans
+    from shoal._hdbscan import HDBSCAN
+    from shoal._hierarchy import AgglomerativeClustering, DivisiveClustering, linkage
     from shoal._kmeans import KMeans, MiniBatchKMeans, OnlineKMeans
     from shoal._mean_shift import MeanShift, estimate_bandwidth
     from shoal._mixture import GaussianMixture
     from shoal._neighbors import BallTree, KDTree, pairwise_distances
+    from shoal._optics import OPTICS
     from shoal._prior import GaussianPrior
     from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, Snapshot, Step
 else:
@@ -47,12 +55,17 @@ else:
 
 __all__ = [
     "DBSCAN",
+    "HDBSCAN",
+    "OPTICS",
+    "AgglomerativeClustering",
     "BallTree",
+    "BisectingKMeans",
     "Chunk",
     "Cluster",
     "ClusterEvent",
     "ClusterOfPoints",
     "ConvergenceWarning",
+    "DivisiveClustering",
     "Estimator",
     "FuzzyCMeans",
     "GaussianMixture",
@@ -70,6 +83,7 @@ __all__ = [
     "chunks",
     "estimate_bandwidth",
     "get_num_threads",
+    "linkage",
     "load",
     "pairwise_distances",
     "set_num_threads",

@@ -5,15 +5,21 @@ from numpy.typing import NDArray
 
 __all__ = [
     "SIMD_LEVEL",
+    "Dendrogram",
+    "DensityTree",
     "Mixture",
     "Model",
     "Points",
+    "ReachabilityPlot",
     "Tree",
     "__version__",
+    "agglomerative",
+    "bisecting",
     "dbscan",
     "dbscan_delete",
     "dbscan_types",
     "decode",
+    "divisive",
     "encode",
     "estimate_bandwidth",
     "fuzzy_centers",
@@ -21,14 +27,17 @@ __all__ = [
     "fuzzy_distinct",
     "gaussian_mixture",
     "get_num_threads",
+    "hdbscan",
     "is_readable",
     "kmeans",
     "kmeans_centers",
     "kmeans_cost",
     "kmeans_progress",
     "kmeans_transform",
+    "linkage",
     "mean_shift",
     "mean_shift_modes",
+    "optics",
     "pairwise_distances",
     "precomputed",
     "precomputed_fit",
@@ -47,6 +56,7 @@ _Sparse: TypeAlias = tuple[int, _Ids, _Ids, _Column]
 # A number, and whether it is in seconds of real time.
 _Time: TypeAlias = tuple[float, bool]
 _Times: TypeAlias = tuple[_Column, bool]
+_Extraction: TypeAlias = float | tuple[float, float | None, bool]
 _Event: TypeAlias = tuple[str, int, list[int], _Time, float, _Column]
 
 @type_check_only
@@ -110,6 +120,37 @@ class Mixture:
     def matrices(self, name: str, /) -> _Column: ...
     def covariance_type(self) -> str: ...
     def progress(self) -> tuple[list[float], bool, int]: ...
+
+@final
+class Dendrogram:
+    def __new__(cls, model: Model, /) -> Dendrogram: ...
+    def counts(self) -> tuple[int, int]: ...
+    def matrix(self, n_jobs: int | None, /) -> _Column: ...
+    def cut(self, cut: float, n_jobs: int | None, /) -> _Labels: ...
+    def coefficient(self, n_jobs: int | None, /) -> float: ...
+
+@final
+class DensityTree:
+    def __new__(cls, model: Model, /) -> DensityTree: ...
+    def probabilities(self) -> _Column: ...
+    def outlier_scores(self) -> _Column: ...
+    def core_distances(self) -> _Column: ...
+    def persistences(self) -> _Column: ...
+    def condensed_tree(self) -> _Column: ...
+    def spanning_tree(self) -> _Column: ...
+    def centers(self, are_medoids: bool, /) -> _Column: ...
+    def labels_at(self, radius: float, least_weight: float, /) -> _Labels: ...
+    def memberships(self, rows: _Rows, n_jobs: int | None, /) -> _Column: ...
+
+@final
+class ReachabilityPlot:
+    def __new__(cls, model: Model, /) -> ReachabilityPlot: ...
+    def ordering(self) -> _Ids: ...
+    def predecessors(self) -> _Ids: ...
+    def core_distances(self) -> _Column: ...
+    def reachabilities(self) -> _Column: ...
+    def hierarchy(self) -> _Ids | None: ...
+    def extract(self, method: _Extraction, /) -> _Labels: ...
 
 @final
 class Points:
@@ -225,3 +266,42 @@ def mean_shift(
 ) -> Model: ...
 def mean_shift_modes(model: Model, /) -> tuple[_Column, float, int]: ...
 def estimate_bandwidth(rows: _Rows, quantile: float, n_jobs: int | None, /) -> float: ...
+def bisecting(
+    identity: Identity,
+    *,
+    n_clusters: int,
+    metric: str,
+    init: str,
+    n_init: int,
+    seed: int,
+    max_iter: int,
+    tol: float,
+    goes_by_weight: bool,
+) -> Model: ...
+def agglomerative(
+    identity: Identity,
+    metric: _Metric,
+    cut: float,
+    linkage: str,
+    connectivity: tuple[int, NDArray[np.uint32]] | None,
+    /,
+) -> Model: ...
+def divisive(identity: Identity, metric: _Metric, cut: float, is_whole: bool, /) -> Model: ...
+def linkage(data: _Rows, method: str, metric: _Metric, n_jobs: int | None, /) -> _Column: ...
+def hdbscan(
+    identity: Identity,
+    metric: _Metric,
+    *,
+    min_samples: float,
+    min_cluster_size: float,
+    alpha: float,
+    takes_leaves: bool,
+    allows_root: bool,
+    epsilon: float,
+    max_cluster_size: float,
+    finds_medoids: bool,
+    algorithm: str,
+) -> Model: ...
+def optics(
+    identity: Identity, metric: _Metric, min_samples: float, max_eps: float, method: _Extraction, /
+) -> Model: ...

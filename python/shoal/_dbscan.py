@@ -10,7 +10,7 @@ import numpy as np
 from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_compressed, as_ids, as_integers, as_rows, as_weights, is_sparse
-from shoal._metrics import METRIC, METRIC_PARAMS, POWER, as_metric, checked_metric
+from shoal._metrics import METRIC, METRIC_OR_MATRIX, METRIC_PARAMS, POWER, as_metric, checked_metric
 from shoal._records import Snapshot
 from shoal._rules import Rule
 from shoal._streaming import StreamingEstimator
@@ -101,7 +101,7 @@ class DBSCAN(_DensityFamily):
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         **_DensityFamily._rules,
-        "metric": METRIC | rules.one_of("precomputed"),
+        "metric": METRIC_OR_MATRIX,
         "metric_params": METRIC_PARAMS,
         "algorithm": rules.one_of("auto", "ball_tree", "kd_tree", "grid", "brute"),
         "leaf_size": rules.integer(1),
@@ -169,8 +169,7 @@ class DBSCAN(_DensityFamily):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        is_precomputed = self.metric == "precomputed"
-        tags.input_tags.pairwise = tags.input_tags.sparse = is_precomputed
+        tags.input_tags.sparse = tags.input_tags.pairwise
         return tags
 
 

@@ -9,7 +9,7 @@ import shoal
 from shoal import _core, _files, _streams
 from shoal._arrays import as_integers, as_row, as_rows, as_weights
 from shoal._chunks import read
-from shoal._exceptions import not_fitted
+from shoal._exceptions import not_fitted, warn_of_fit
 from shoal._parameters import Parameterised, defaults_of
 from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, as_events
 
@@ -61,6 +61,11 @@ class Estimator(Parameterised):
         model.fit(rows, weights, self.n_jobs)
         self._model = model
         return model
+
+    def _warn_if_short(self, found: int, name: str, cause: str = "", depth: int = 1) -> None:
+        if found < (asked := getattr(self, name)):
+            cause = cause or f"X probably has only {found} distinct points"
+            warn_of_fit(f"found {found} distinct clusters for {name}={asked}; {cause}", depth)
 
     def _identity(self) -> _core.Identity:
         return {"name": type(self).__name__, "fixed": self._fixed_text()}
@@ -164,6 +169,7 @@ class Estimator(Parameterised):
         from sklearn.utils import Tags, TargetTags, TransformerTags
 
         tags = Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+        tags.input_tags.pairwise = getattr(self, "metric", None) == "precomputed"
         if hasattr(self, "transform"):
             tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
         return tags

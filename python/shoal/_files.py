@@ -11,6 +11,7 @@ import numpy as np
 
 import shoal
 from shoal import _core
+from shoal._arrays import is_sparse
 
 if TYPE_CHECKING:
     from shoal._types import Path
@@ -64,6 +65,9 @@ def _to_json(value: Any) -> Any:
         return {"timedelta64": [int(value.astype(np.int64)), np.datetime_data(value.dtype)]}
     if isinstance(value, shoal.GaussianPrior):
         return {"GaussianPrior": vars(value)}
+    if is_sparse(value):
+        entries = value.tocoo()
+        return {"sparse": [entries.data, entries.row, entries.col, value.shape]}
     if isinstance(value, np.generic):
         return value.item()
     if hasattr(value, "__array__"):
@@ -86,6 +90,10 @@ def _from_json(fields: dict[str, Any]) -> Any:
             return np.array(values, dtype=np.float32 if is_float32 else None)
         case {"GaussianPrior": parts}:
             return shoal.GaussianPrior(**parts)
+        case {"sparse": [values, rows, columns, shape]}:
+            from scipy.sparse import coo_array
+
+            return coo_array((values, (rows, columns)), shape=tuple(shape))
         case {"RandomState": state}:
             random_state = np.random.RandomState(_bit_generator(state))
             random_state.set_state(state)

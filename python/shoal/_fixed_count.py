@@ -9,7 +9,6 @@ import numpy as np
 
 from shoal import _rules as rules
 from shoal._arrays import as_points
-from shoal._exceptions import warn_of_fit
 from shoal._rules import Rule
 from shoal._streaming import StreamingEstimator
 from shoal._time import as_span
@@ -35,11 +34,6 @@ class FixedCountEstimator(StreamingEstimator):
 
     def _spans(self) -> dict[str, Any]:
         return {"half_life": as_span(self.half_life), "max_gap": as_span(self.max_gap)}
-
-    def _warn_if_short(self, found: int, name: str, cause: str = "") -> None:
-        if found < (asked := getattr(self, name)):
-            cause = cause or f"X probably has only {found} distinct points"
-            warn_of_fit(f"found {found} distinct clusters for {name}={asked}; {cause}", depth=1)
 
 
 def as_starts(

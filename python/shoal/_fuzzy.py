@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from shoal import _core
 from shoal import _rules as rules
@@ -14,7 +14,9 @@ from shoal._rules import Rule, draw_seed
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from shoal._types import Column, Init, Rows, Seed, Span
+    from shoal._types import Column, Init, Rows, Seed, Source, Span
+
+_COINCIDE = "centres coincide, because m is too high for X or X has too few distinct points"
 
 
 class FuzzyCMeans(FixedCountEstimator):
@@ -91,9 +93,17 @@ class FuzzyCMeans(FixedCountEstimator):
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
         model = super()._fit(X, sample_weight)
-        cause = "centres coincide, because m is too high for X or X has too few distinct points"
-        self._warn_if_short(_core.fuzzy_distinct(model), "n_clusters", cause)
+        self._warn_if_short(_core.fuzzy_distinct(model), "n_clusters", _COINCIDE)
         return model
+
+    def fit_stream(
+        self, source: Source, *, chunk_size: int | None = None, progress: bool = False
+    ) -> Self:
+        """Learn a whole source, and warn as `fit` does if centres then coincide."""
+        super().fit_stream(source, chunk_size=chunk_size, progress=progress)
+        if self.__sklearn_is_fitted__() and len(self.cluster_centers_) == self.n_clusters:
+            self._warn_if_short(_core.fuzzy_distinct(self._fitted()), "n_clusters", _COINCIDE, 0)
+        return self
 
     @property
     def cluster_centers_(self) -> Column:

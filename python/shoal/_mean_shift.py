@@ -35,7 +35,7 @@ class MeanShift(Estimator):
     bin_seeding : bool
         Without `seeds`, start from a grid that is one bandwidth wide, which is much faster.
     min_bin_freq : int
-        The least weight of rows that makes a point of that grid a seed.
+        The least weight of rows that makes a point of that grid a seed. With 1, any does.
     cluster_all : bool
         If false, a row with no peak within a bandwidth gets -1, in `predict` too.
     max_iter : int

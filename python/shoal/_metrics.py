@@ -17,6 +17,7 @@ _ALIASES = {
 _NAMES = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "geo")
 
 METRIC = rules.one_of(*_NAMES, *_ALIASES)
+METRIC_OR_MATRIX = METRIC | rules.one_of("precomputed")
 POWER = rules.NONE | rules.number(1)
 METRIC_PARAMS = rules.NONE | rules.Rule(
     "a dict with no key but 'p', a number of at least 1",

@@ -28,14 +28,15 @@ _RULES = {
 class GaussianPrior:
     """A Dirichlet prior on a mixture's weights, and a normal-inverse-Wishart one on each component.
 
-    The defaults are weak and follow the data. They are what `prior="default"` means.
+    The defaults are weak and follow the data. They are what `prior="default"` means. They leave
+    out values beyond five deviations, and in a stream they are those of its first rows.
 
     Parameters
     ----------
     weight_concentration : float
         The Dirichlet's parameter, at least 1. Each component counts as many more rows, less one.
     mean : array of shape (n_features,) or None
-        Where means are expected. The default is the mean of all rows.
+        Where means are expected. The default is the mean of the rows.
     mean_precision : float
         The number of rows that `mean` is worth.
     degrees_of_freedom : float or None

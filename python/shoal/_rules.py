@@ -97,6 +97,10 @@ JOBS = NONE | Rule(
     "an integer other than 0",
     lambda value: _is_integer(value) and 0 < abs(value) <= _LARGEST_INTEGER,
 )
+# scikit-learn's cache of trees.
+MEMORY = NONE | Rule(
+    "a path or a joblib.Memory", lambda value: isinstance(value, str) or hasattr(value, "cache")
+)
 SEED = (
     NONE
     | integer(0, 2**64 - 1)

@@ -15,8 +15,9 @@ ESTIMATORS = [
 # What suits the `X` fixture, for estimators that have these parameters.
 # With so low an m, memberships in its clusters are crisp.
 SETTINGS = {"n_clusters": 3, "random_state": 0, "eps": 6, "min_samples": 1, "m": 1.05}
+SETTINGS |= {"min_cluster_size": 3, "cluster_method": "dbscan"}
 # Other names for the same idea.
-ALIASES = {"n_components": "n_clusters", "bandwidth": "eps"}
+ALIASES = {"n_components": "n_clusters", "bandwidth": "eps", "cluster_selection_epsilon": "eps"}
 
 
 @pytest.fixture(params=ESTIMATORS, ids=lambda cls: cls.__name__)

@@ -146,7 +146,7 @@ def test_extreme_scales_work_or_name_the_range(make, X, call):
             getattr(make(), call)(X * scale)
 
 
-COSINE = {"metric": "cosine", "eps": 0.1, "min_samples": 2}
+COSINE = {"metric": "cosine", "linkage": "average", "eps": 0.1, "min_samples": 2}
 
 
 def test_a_zero_row_has_no_direction(make, needs, X, table):
@@ -154,7 +154,8 @@ def test_a_zero_row_has_no_direction(make, needs, X, table):
     model = make(**COSINE).fit(X)
     before = table(model)
     assert model.score_one([0, 0, 0]) == -1
-    assert_array_equal(table(model.partial_fit(np.zeros((40, 3)))), before)
+    if hasattr(model, "partial_fit"):
+        assert_array_equal(table(model.partial_fit(np.zeros((40, 3)))), before)
     assert_allclose(table(make(**COSINE).fit(np.vstack([0 * X, X]))), before, atol=1e-9)
 
 

@@ -1,12 +1,14 @@
 //! What only the k-means family has: its constructor, and reads of its centres.
 
+use std::sync::Arc;
+
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
 use shoal_core::base::{Error, Points, Result, Values};
 use shoal_core::distance::Metric;
-use shoal_core::partition::Seeding;
 use shoal_core::partition::kmeans::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
-use shoal_core::stream::{Clock, Predictor, Span};
+use shoal_core::partition::{Bisecting, Bisections, Seeding};
+use shoal_core::stream::{Clock, FitOnce, Predictor, Span};
 
 use crate::arrays::{array_of_rows, matrix};
 use crate::error::OrRaise;
@@ -81,11 +83,45 @@ pub fn kmeans(
     Ok(Model::new(identity, AnyLearner::KMeans(build().or_raise()?)))
 }
 
+#[pyfunction]
+#[pyo3(signature = (identity, *, n_clusters, metric, init, n_init, seed, max_iter, tol, goes_by_weight))]
+#[expect(clippy::too_many_arguments, reason = "these are Python keywords")]
+pub fn bisecting(
+    identity: Identity,
+    n_clusters: usize,
+    metric: &str,
+    init: &str,
+    n_init: usize,
+    seed: u64,
+    max_iter: usize,
+    tol: f64,
+    goes_by_weight: bool,
+) -> PyResult<Model> {
+    let method = Bisecting {
+        clusters: n_clusters,
+        metric: Metric::named(metric, 2.0).or_raise()?,
+        seeding: Seeding::named(init).or_raise()?,
+        starts: n_init,
+        seed,
+        max_iterations: max_iter,
+        tolerance: tol,
+        goes_by_weight,
+    };
+    Ok(Model::new(identity, AnyLearner::Bisecting(FitOnce::new(method))))
+}
+
+fn codebook_of(model: &Model) -> PyResult<Arc<Codebook>> {
+    match model.try_predictor_as::<Bisections>()? {
+        Some(tree) => Ok(tree.codebook.clone()),
+        None => model.predictor_as(),
+    }
+}
+
 /// The centres, and whether every row so far was float32.
 #[pyfunction]
 #[pyo3(signature = (model, /))]
 pub fn kmeans_centers<'py>(py: Python<'py>, model: &Model) -> PyResult<(Bound<'py, PyAny>, bool)> {
-    let codebook = model.predictor_as::<Codebook>()?;
+    let codebook = codebook_of(model)?;
     Ok((array_of_rows(py, codebook.centers().as_matrix())?, codebook.is_float32))
 }
 
@@ -93,7 +129,7 @@ pub fn kmeans_centers<'py>(py: Python<'py>, model: &Model) -> PyResult<(Bound<'p
 #[pyfunction]
 #[pyo3(signature = (model, /))]
 pub fn kmeans_progress(model: &Model) -> PyResult<(f64, usize, u64, usize)> {
-    let codebook = model.predictor_as::<Codebook>()?;
+    let codebook = codebook_of(model)?;
     Ok((codebook.inertia, codebook.iterations, codebook.steps, codebook.occupied()))
 }
 
@@ -105,7 +141,7 @@ pub fn kmeans_cost(
     weights: Option<&Array<'_>>,
     n_jobs: Option<isize>,
 ) -> PyResult<f64> {
-    let codebook = model.predictor_as::<Codebook>()?;
+    let codebook = codebook_of(model)?;
     let (matrix, weights) = (matrix(rows)?, crate::arrays::column(weights)?);
     let cycles = codebook.cycles(matrix.height);
     model.call(rows.py(), n_jobs).read(cycles, |control| codebook.cost(matrix, weights, control))
@@ -119,7 +155,7 @@ pub fn kmeans_transform<'py>(
     rows: &Array<'py>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (codebook, matrix) = (model.predictor_as::<Codebook>()?, matrix(rows)?);
+    let (codebook, matrix) = (codebook_of(model)?, matrix(rows)?);
     Error::unless_width(matrix.width, codebook.width()).or_raise_for(model.name())?;
     let is_float32 = matches!(matrix.values, Values::F32(_));
     distances(

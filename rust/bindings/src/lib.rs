@@ -4,6 +4,7 @@ mod arrays;
 mod density;
 mod error;
 mod file;
+mod hierarchy;
 mod kmeans;
 mod mixture;
 mod model;
@@ -26,7 +27,13 @@ mod _core {
             precomputed_place, suggest_eps,
         },
         file::{decode, encode},
-        kmeans::{kmeans, kmeans_centers, kmeans_cost, kmeans_progress, kmeans_transform},
+        hierarchy::{
+            Dendrogram, DensityTree, ReachabilityPlot, agglomerative, divisive, hdbscan, linkage,
+            optics,
+        },
+        kmeans::{
+            bisecting, kmeans, kmeans_centers, kmeans_cost, kmeans_progress, kmeans_transform,
+        },
         mixture::{
             Mixture, fuzzy_centers, fuzzy_cmeans, fuzzy_distinct, gaussian_mixture, soft_labels,
         },

@@ -5,9 +5,13 @@ use std::ops::{Deref, DerefMut};
 use serde::{Deserialize, Serialize};
 
 use crate::density::{Dbscan, Precomputed};
+use crate::hierarchy::Hierarchy;
+use crate::hierarchy::hdbscan::Hdbscan;
+use crate::hierarchy::optics::Optics;
 use crate::mixture::fuzzy::FuzzyCMeans;
 use crate::mixture::gaussian::GaussianMixture;
 use crate::modes::MeanShift;
+use crate::partition::Bisecting;
 use crate::partition::kmeans::KMeans;
 use crate::stream::{FitOnce, Learner};
 
@@ -46,4 +50,8 @@ any_learner! {
     Gaussian(GaussianMixture),
     Fuzzy(FuzzyCMeans),
     MeanShift(FitOnce<MeanShift>),
+    Bisecting(FitOnce<Bisecting>),
+    Hierarchy(FitOnce<Hierarchy>),
+    Hdbscan(FitOnce<Hdbscan>),
+    Optics(FitOnce<Optics>),
 }

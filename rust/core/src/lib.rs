@@ -7,6 +7,7 @@ pub mod base;
 pub mod density;
 pub mod distance;
 pub mod graph;
+pub mod hierarchy;
 mod learners;
 pub mod mixture;
 pub mod modes;

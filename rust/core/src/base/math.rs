@@ -4,6 +4,8 @@ use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
 use fearless_simd::{f64x8, prelude::*};
 
+use super::simd::{inlined, with_simd};
+
 /// `ln 2` in two parts. The first has 32 bits, so its products with exponents are exact.
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() >> 21 << 21);
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
@@ -78,11 +80,51 @@ pub fn sum_of_products<S: Simd, Item>(
     (first + second) + (third + fourth)
 }
 
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks(), b.as_chunks());
+    let whole = with_simd!(simd => {
+        let load = inlined!(|(a, b)| (f64x8::load_array_ref(simd, a), f64x8::load_array_ref(simd, b)));
+        sum_of_products(simd, a.iter().zip(b), load).reduce_sum()
+    });
+    whole + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// The least value and its first position: infinity at 0 if there is none below that.
+pub fn least(values: &[f64]) -> (f64, u32) {
+    with_simd!(simd => least_times(simd, values, 1.0))
+}
+
+pub fn greatest(values: &[f64]) -> (f64, u32) {
+    let (negated, at) = with_simd!(simd => least_times(simd, values, -1.0));
+    (-negated, at)
+}
+
+#[inline(always)]
+fn least_times<S: Simd>(simd: S, values: &[f64], sign: f64) -> (f64, u32) {
+    const RUN: usize = 64;
+    let (runs, rest) = values.as_chunks::<RUN>();
+    let mut best = (f64::INFINITY, 0);
+    for (at, run) in runs.iter().enumerate() {
+        let mut low = f64x8::splat(simd, f64::INFINITY);
+        for values in run.as_chunks().0 {
+            low = low.min(f64x8::load_array_ref(simd, values) * sign);
+        }
+        if low.simd_lt(best.0).any_true() {
+            best = (low.reduce_min(), at * RUN);
+        }
+    }
+    best.1 +=
+        values[best.1..].iter().take(RUN).position(|value| value * sign == best.0).unwrap_or(0);
+    for (at, value) in (runs.len() * RUN..).zip(rest) {
+        best = if value * sign < best.0 { (value * sign, at) } else { best };
+    }
+    (best.0, best.1 as u32)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::base::Random;
-    use crate::base::simd::with_simd;
 
     #[test]
     fn agrees_with_the_standard_library() {

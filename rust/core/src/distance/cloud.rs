@@ -59,6 +59,15 @@ impl<'a> Cloud<'a> {
         Cloud { given, placing: Vec::new(), magnitude: 0.0, metric: self.metric, width: self.width }
     }
 
+    /// The same rows, without a copy of their values.
+    pub fn borrowed(&self) -> Cloud<'_> {
+        let given = match self.given().values {
+            Values::F32(values) => Given::F32(values.into()),
+            Values::F64(values) => Given::F64(values.into()),
+        };
+        Cloud { given, placing: self.placing.clone(), ..*self }
+    }
+
     /// A copy of consecutive rows.
     pub fn part(&self, rows: std::ops::Range<usize>) -> Cloud<'static> {
         let given = match self.given().slice(rows.clone()).values {

@@ -73,6 +73,13 @@ pub fn load<S: Simd, T: Lane>(simd: S, values: &[T; LANES], part: usize) -> T::V
     T::Vector::from_slice(simd, &values[part * len..][..len])
 }
 
+#[inline(always)]
+pub fn widened<T: Lane>(values: &[T; LANES]) -> [f64; LANES] {
+    let mut wide = [0.0; LANES];
+    wide.iter_mut().zip(values).for_each(|(to, from)| *to = (*from).into());
+    wide
+}
+
 /// The lanes in which `values` are not known to exceed `limits`.
 #[inline(always)]
 pub fn not_above<S: Simd, T: Lane>(simd: S, values: &[T; LANES], limits: &[T; LANES]) -> Mask {

@@ -31,7 +31,7 @@ impl<'a> From<&'a [f64]> for Row<'a> {
 
 impl<'a> Row<'a> {
     #[inline(always)]
-    pub(super) fn plain(values: Values<'a>) -> Self {
+    pub fn plain(values: Values<'a>) -> Self {
         Self { values, scale: 1.0 }
     }
 

@@ -10,6 +10,10 @@ pub struct Unions {
 }
 
 impl Unions {
+    pub fn apart(count: usize) -> Self {
+        Self { parents: (0..count as u32).collect(), sizes: vec![1; count] }
+    }
+
     pub fn add(&mut self) -> u32 {
         let member = self.parents.len() as u32;
         self.parents.push(member);

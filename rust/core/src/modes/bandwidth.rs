@@ -36,7 +36,11 @@ pub(super) fn bandwidth_of(
     let total: f64 = weights().sum();
     // Whole weights stand for so many rows, of which scikit-learn takes a whole number.
     let are_counts = weights().all(|weight| weight.fract() == 0.0);
-    let wanted = if are_counts { (total * quantile).floor().max(1.0) } else { total * quantile };
+    let wanted = if are_counts {
+        (total * quantile).floor().max(1.0)
+    } else {
+        total * quantile * (1.0 - 1e-9)
+    };
     let (leaves, cycles) = (terrain.leaves(), 4 * rows.len() * terrain.cycles_per_query());
     let sums = control.map(cycles, leaves.chunks(leaves.len().div_ceil(64).max(8)), |leaves| {
         let mut ranking =

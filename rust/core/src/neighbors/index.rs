@@ -61,6 +61,13 @@ pub struct Index {
     cut: Cut,
 }
 
+/// Work that goes through the tree of an index in its own way, whatever the lanes hold.
+pub trait TreeJob {
+    type Output;
+
+    fn run<T: Lane>(self, tree: &Tree<T>, shape: &Shape) -> Self::Output;
+}
+
 /// Runs a packet of queries.
 type Searcher<'a, C> = dyn FnMut(&[u32], &mut [C]) -> Result<()> + 'a;
 
@@ -95,6 +102,22 @@ impl Index {
 
     pub fn shape(&self) -> &Shape {
         &self.shape
+    }
+
+    pub fn with_tree<Job: TreeJob>(&self, job: Job) -> Job::Output {
+        match &self.lanes {
+            Lanes::Narrow(tree) => job.run(tree, &self.shape),
+            Lanes::Wide(tree) => job.run(tree, &self.shape),
+        }
+    }
+
+    /// The tree, if the sums of its lanes are the reduced distances themselves.
+    pub(super) fn exact_tree(&self) -> Option<&Tree<f64>> {
+        if let Lanes::Narrow(tree) = &self.lanes {
+            Some(tree).filter(|it| it.gauge.is_exact())
+        } else {
+            None
+        }
     }
 
     /// Roughly the most cycles that one query takes.

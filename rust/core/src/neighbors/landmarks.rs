@@ -15,20 +15,17 @@ const MOST_WITHOUT_INDEX: usize = 512;
 #[serde(transparent)]
 pub struct Landmarks {
     cloud: Cloud<'static>,
-    /// Built by the first search, since many fits are never asked about new rows.
+    /// Built by the first search that needs them, since many fits are never asked about new rows.
     #[serde(skip)]
-    finder: OnceLock<Finder>,
-}
-
-enum Finder {
-    Tiles(Centers),
-    Index(Box<Neighbors<'static>>),
+    tiles: OnceLock<Centers>,
+    #[serde(skip)]
+    index: OnceLock<Neighbors<'static>>,
 }
 
 impl Landmarks {
     /// There must be a row.
     pub fn new(cloud: Cloud<'static>) -> Self {
-        Self { cloud, finder: OnceLock::new() }
+        Self { cloud, tiles: OnceLock::new(), index: OnceLock::new() }
     }
 
     pub fn cloud(&self) -> &Cloud<'static> {
@@ -37,24 +34,17 @@ impl Landmarks {
 
     /// Roughly the cycles that the answers for this many rows take.
     pub fn cycles(&self, rows: usize) -> usize {
-        match self.finder.get() {
-            Some(Finder::Tiles(centers)) => rows.saturating_mul(centers.cycles_per_row()),
-            Some(Finder::Index(neighbors)) => rows.saturating_mul(neighbors.cycles_per_query()),
-            None => usize::MAX,
-        }
+        let by_tiles = || self.tiles.get().map(Centers::cycles_per_row);
+        let each = self.index.get().map(Neighbors::cycles_per_query).or_else(by_tiles);
+        each.map_or(usize::MAX, |each| rows.saturating_mul(each))
     }
 
-    fn finder(&self, control: &Control) -> Result<&Finder> {
-        if let Some(finder) = self.finder.get() {
-            return Ok(finder);
+    pub fn neighbors(&self, control: &Control) -> Result<&Neighbors<'static>> {
+        if let Some(neighbors) = self.index.get() {
+            return Ok(neighbors);
         }
-        let finder =
-            if self.cloud.metric() == Metric::Euclidean && self.cloud.len() <= MOST_WITHOUT_INDEX {
-                Finder::Tiles(Centers::new(self.cloud.placed(), 0.0))
-            } else {
-                Finder::Index(Neighbors::new(self.cloud.clone(), Algorithm::Auto, control)?.into())
-            };
-        Ok(self.finder.get_or_init(|| finder))
+        let neighbors = Neighbors::new(self.cloud.clone(), Algorithm::Auto, control)?;
+        Ok(self.index.get_or_init(|| neighbors))
     }
 
     /// Writes `answer(landmark, distance)` for every row. Unless `needs_distance`, that may be 0.
@@ -66,25 +56,27 @@ impl Landmarks {
         answer: impl Fn(usize, f64) -> T + Sync,
     ) -> Result<()> {
         Error::unless_width(matrix.width, self.cloud.given().width)?;
-        match self.finder(control)? {
-            Finder::Tiles(centers) => {
-                centers.answer(matrix, Metric::Euclidean, out, control, |row, at| {
-                    let point = &centers.points()[at as usize];
-                    answer(
-                        at as usize,
-                        if needs_distance { exact::between(row, point).sqrt() } else { 0.0 },
-                    )
-                })
-            }
-            Finder::Index(neighbors) => {
-                let (mut distances, mut found) = (vec![0.0; out.len()], vec![0; out.len()]);
-                let queries = neighbors.queries(matrix, control)?;
-                neighbors.nearest(&queries, 1, (&mut distances, &mut found), control)?;
-                for (out, (at, distance)) in out.iter_mut().zip(found.into_iter().zip(distances)) {
-                    *out = answer(at as usize, distance);
-                }
-                Ok(())
-            }
+        if self.cloud.metric() == Metric::Euclidean && self.cloud.len() <= MOST_WITHOUT_INDEX {
+            let centers = self.tiles.get_or_init(|| Centers::new(self.cloud.placed(), 0.0));
+            return centers.answer(matrix, Metric::Euclidean, out, control, |row, at| {
+                let point = &centers.points()[at as usize];
+                answer(
+                    at as usize,
+                    if needs_distance { exact::between(row, point).sqrt() } else { 0.0 },
+                )
+            });
         }
+        let (neighbors, mut distances, mut found) =
+            (self.neighbors(control)?, vec![0.0; out.len()], vec![0; out.len()]);
+        neighbors.nearest(
+            &neighbors.queries(matrix, control)?,
+            1,
+            (&mut distances, &mut found),
+            control,
+        )?;
+        for (out, (at, distance)) in out.iter_mut().zip(found.into_iter().zip(distances)) {
+            *out = answer(at as usize, distance);
+        }
+        Ok(())
     }
 }

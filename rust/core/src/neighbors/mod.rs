@@ -3,6 +3,7 @@
 //! [`Index`] serves points that stay as they are, and [`dynamic`] points that come and go.
 
 mod collectors;
+mod cores;
 pub mod dynamic;
 mod index;
 mod landmarks;
@@ -14,14 +15,18 @@ mod search;
 mod shape;
 mod terrain;
 mod tree;
+mod walk;
 
 pub use collectors::{Detail, Neighbor};
-pub use index::{Algorithm, Index, check_size};
+pub use cores::{Cores, core_among};
+pub use index::{Algorithm, Index, TreeJob, check_size};
 pub use landmarks::Landmarks;
 pub use pairs::{Meeting, PairVisitor};
 pub use queries::{Found, Neighbors};
 pub use shape::Shape;
 pub use terrain::{Packet, Sighting, Surveyor, Terrain, packets};
+pub use tree::{Bound, Tree};
+pub use walk::{Quest, Walk};
 
 #[cfg(test)]
 mod tests;

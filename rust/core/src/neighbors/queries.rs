@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::collectors::{Detail, Neighbor, Within};
+use super::cores::{Enough, core_among};
 use super::index::Job;
 use super::nearest::{Few, Many, Nearest};
 use super::{Algorithm, Index};
@@ -35,7 +36,7 @@ impl<'a> Neighbors<'a> {
     pub fn new(cloud: Cloud<'a>, algorithm: Algorithm, control: &Control) -> Result<Self> {
         let is_blank = |point: usize| cloud.row(point).has_no_direction();
         let index = Index::new(&cloud, |point| !is_blank(point), algorithm, control)?;
-        let blanks = (0..cloud.len() as u32).filter(|&point| is_blank(point as usize)).collect();
+        let blanks = blanks_of(&cloud).map(|point| point as u32).collect();
         Ok(Self { cloud, index, blanks })
     }
 
@@ -49,6 +50,10 @@ impl<'a> Neighbors<'a> {
 
     pub fn cloud(&self) -> &Cloud<'a> {
         &self.cloud
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
     }
 
     pub fn cycles_per_query(&self) -> usize {
@@ -77,6 +82,43 @@ impl<'a> Neighbors<'a> {
         }
         let first: Vec<_> = (0..count as u32).map(|point| Neighbor::new(TO_BLANK, point)).collect();
         blanks_of(queries).for_each(|query| consume(query, &first));
+        Ok(())
+    }
+
+    /// As [`Self::for_each_nearest`], for at least `fewest` rows and the `wanted` weight. `consume`
+    /// also gets the position at which that weight is reached. The cloud must have no blank rows.
+    pub fn for_each_around(
+        &self,
+        queries: &Cloud,
+        (weights, wanted): (Option<&[f64]>, f64),
+        fewest: usize,
+        control: &Control,
+        consume: &(dyn Fn(usize, &[Neighbor], usize) + Sync),
+    ) -> Result<()> {
+        let Some(weights) = weights else {
+            let count = (wanted.ceil() as usize).clamp(1, self.cloud.len());
+            return self.for_each_nearest(queries, count.max(fewest), control, &|query, found| {
+                consume(query, found, count - 1)
+            });
+        };
+        let new = || Enough {
+            weights,
+            wanted,
+            fewest: fewest.max(1),
+            heap: Default::default(),
+            total: 0.0,
+        };
+        let finish = |query, enough: &mut _, (): &mut ()| {
+            let found = std::mem::replace(enough, new()).heap.into_sorted_vec();
+            consume(
+                query,
+                &found,
+                core_among(found.iter().map(|it| weights[it.point() as usize]), wanted),
+            );
+            Ok(())
+        };
+        self.index.search(self.job(queries, control), new, |_, _| {}, finish)?;
+        blanks_of(queries).for_each(|query| consume(query, &[Neighbor::new(TO_BLANK, 0)], 0));
         Ok(())
     }
 

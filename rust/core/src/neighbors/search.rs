@@ -1,40 +1,40 @@
-//! Takes a packet of up to sixteen queries through a tree together, one in each lane.
-//!
-//! A packet enters a node if any lane may find something there, so its queries should lie near each
-//! other. A lane that has found too little to have a limit goes to its nearer child first. The
-//! others follow the majority.
+//! The search of a packet of queries, each for what its collector wants.
 
 use fearless_simd::{prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
-use super::Shape;
 use super::collectors::Collector;
-use super::tree::{Bound, Tree, fill_panel};
+use super::tree::{Tree, fill_panel};
+use super::{Quest, Shape, Walk};
 use crate::base::{Control, Result};
+use crate::distance::Cloud;
 use crate::distance::lanes::{
-    Axis, Lane, Mask, Probe, Readings, first_lanes, lanes, load, not_above, settle,
+    Axis, Lane, Mask, Probe, Readings, first_lanes, lanes, not_above, settle,
 };
 use crate::distance::tile::{LANES, Line};
-use crate::distance::{Cloud, Norm};
 
 /// A search, with space that is reused from packet to packet.
 pub struct Search<'a, T> {
+    walk: Walk<'a, T>,
+    state: State<'a, T>,
+}
+
+struct State<'a, T> {
     tree: &'a Tree<T>,
     shape: &'a Shape,
     cloud: &'a Cloud<'a>,
     panel: Vec<Axis<T>>,
     point: Vec<T>,
     readings: Readings<T>,
-    stack: Vec<Visit<T>>,
     limits: Limits<T>,
 }
 
-#[derive(Clone, Copy)]
-struct Visit<T> {
-    /// From each query to the node's box.
-    gaps: [T; LANES],
-    node: usize,
-    lanes: Mask,
+struct Packet<'a, 'b, T, C> {
+    state: &'b mut State<'a, T>,
+    queries: &'b Cloud<'b>,
+    points: &'b [u32],
+    collectors: &'b mut [C],
+    size: f32,
 }
 
 /// The collectors' limits, as screened distances.
@@ -52,8 +52,11 @@ impl<'a, T: Lane> Search<'a, T> {
     pub fn new(tree: &'a Tree<T>, shape: &'a Shape, cloud: &'a Cloud<'a>) -> Self {
         let width = tree.gauge.width();
         let (panel, point) = (vec![Line([T::default(); LANES]); width], vec![T::default(); width]);
-        let (readings, stack, limits) = Default::default();
-        Self { tree, shape, cloud, panel, point, readings, stack, limits }
+        let (readings, limits) = Default::default();
+        Self {
+            walk: Walk::new(tree, shape),
+            state: State { tree, shape, cloud, panel, point, readings, limits },
+        }
     }
 
     /// Searches for some `points` of `queries`, each with its collector.
@@ -66,95 +69,61 @@ impl<'a, T: Lane> Search<'a, T> {
         collectors: &mut [impl Collector],
         control: &Control,
     ) -> Result<()> {
-        let Self { tree, shape, cloud, .. } = *self;
-        let gauge = &tree.gauge;
-        let size = fill_panel(gauge, queries, points, &mut self.point, &mut self.panel);
+        let state = &mut self.state;
+        let size =
+            fill_panel(&state.tree.gauge, queries, points, &mut state.point, &mut state.panel);
         for (lane, collector) in collectors.iter().enumerate().take(points.len()) {
-            self.limits.set(tree, lane, size, collector.limit());
+            state.limits.set(state.tree, lane, size, collector.limit());
         }
-        let (gaps, all) = ([T::default(); LANES], first_lanes(points.len()));
-        self.stack.extend(shape.root().map(|node| Visit { gaps, node, lanes: all }));
-        let mut leaves_seen = 0;
-        while let Some(visit) = self.stack.pop() {
-            let open = visit.lanes & self.open_lanes(simd, &visit);
-            if open == 0 {
-                continue;
-            }
-            if let Some(children) = shape.children(visit.node) {
-                self.descend(simd, children, open);
-                continue;
-            }
-            leaves_seen += 1;
-            if leaves_seen % 1024 == 0 {
-                control.check()?;
-            }
-            let leaf = shape.first_leaf(visit.node);
-            let probe = Probe { panel: &self.panel, lanes: open, limits: &self.limits.outer };
-            probe.measure(simd, gauge.screen(), tree.panel(leaf), &mut self.readings);
-            let (found, occupied) = (&shape.leaves[leaf].points, shape.occupied(leaf));
-            for lane in lanes(self.readings.points_with_hits(occupied)) {
-                let (collector, distances) =
-                    (&mut collectors[lane], &self.readings.distances[lane]);
-                let hits = self.readings.hits[lane] & occupied;
-                let query = queries.row(points[lane] as usize);
-                let exact = |at: usize| gauge.norm().between(query, cloud.row(found[at] as usize));
-                if gauge.is_exact() {
-                    collector.offer(simd, hits, found, |at| distances[at].into());
-                } else if collector.needs_distances() {
-                    collector.offer(simd, hits, found, exact);
-                } else {
-                    let is_within = |at| exact(at) <= collector.limit().0;
-                    let hits = settle(hits, distances, self.limits.inner[lane], is_within);
-                    collector.offer(simd, hits, found, |_| 0.0);
-                }
-                self.limits.set(tree, lane, size, collector.limit());
-            }
-        }
-        Ok(())
+        let mut packet = Packet { state, queries, points, collectors, size };
+        self.walk.down_from_root(simd, &mut packet, first_lanes(points.len()), control)
+    }
+}
+
+impl<T: Lane, C: Collector> Quest<T> for Packet<'_, '_, T, C> {
+    #[inline(always)]
+    fn panel(&self) -> &[Axis<T>] {
+        &self.state.panel
     }
 
-    /// The lanes that may find something in a node.
     #[inline(always)]
-    fn open_lanes<S: Simd>(&self, simd: S, Visit { gaps, node, .. }: &Visit<T>) -> Mask {
-        let (limits, radius) = (&self.limits, self.tree.radius(*node));
+    fn open<S: Simd>(&self, simd: S, node: usize, gaps: &[T; LANES]) -> Mask {
+        let State { tree, shape, limits, .. } = &*self.state;
         let last_points = u32x16::load_array_ref(simd, &limits.last_point);
-        let loses_ties =
-            last_points.simd_lt(self.shape.nodes[*node].least_point).to_bitmask() as Mask;
-        if radius == T::default() {
-            let at_best_ties = not_above(simd, &limits.tie, gaps);
-            return not_above(simd, gaps, &limits.outer) & !(loses_ties & at_best_ties);
-        }
-        let (mut widened, leeway) = (limits.outer, T::from_f64(self.tree.gauge.leeway()));
-        for (part, out) in widened.chunks_exact_mut(LANES / T::PARTS).enumerate() {
-            let outer = load(simd, &limits.outer, part);
-            if self.tree.gauge.screen() == Norm::Squares {
-                let length = (outer.sqrt() + radius) * leeway;
-                (length * length).store_slice(out);
-            } else {
-                ((outer + radius) * leeway).store_slice(out);
-            }
-        }
-        let at_best_ties = not_above(simd, &limits.tie, &[T::default(); LANES]);
-        not_above(simd, gaps, &widened) & !(loses_ties & at_best_ties)
+        let loses_ties = last_points.simd_lt(shape.nodes[node].least_point).to_bitmask() as Mask;
+        let least = if tree.radius(node) == T::default() { gaps } else { &[T::default(); LANES] };
+        tree.within(simd, node, gaps, &limits.outer)
+            & !(loses_ties & not_above(simd, &limits.tie, least))
     }
 
     #[inline(always)]
-    fn descend<S: Simd>(&mut self, simd: S, children: [usize; 2], open: Mask) {
-        let (tree, mut gaps) = (self.tree, [[T::default(); LANES]; 2]);
-        if tree.bound != Bound::None {
-            let probe = Probe { panel: &self.panel, lanes: open, limits: &self.limits.outer };
-            let boxes = [tree.corners(children[0]), tree.corners(children[1])];
-            gaps = probe.distances_to_boxes(simd, tree.gauge.screen(), boxes);
+    fn unlimited(&self) -> Mask {
+        self.state.limits.unlimited
+    }
+
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, simd: S, node: usize, open: Mask) {
+        let State { tree, shape, cloud, panel, readings, limits, .. } = &mut *self.state;
+        let (gauge, leaf) = (&tree.gauge, shape.first_leaf(node));
+        let probe = Probe { panel, lanes: open, limits: &limits.outer };
+        probe.measure(simd, gauge.screen(), tree.panel(leaf), readings);
+        let (found, occupied) = (&shape.leaves[leaf].points, shape.occupied(leaf));
+        for lane in lanes(readings.points_with_hits(occupied)) {
+            let (collector, distances) = (&mut self.collectors[lane], &readings.distances[lane]);
+            let hits = readings.hits[lane] & occupied;
+            let query = self.queries.row(self.points[lane] as usize);
+            let exact = |at: usize| gauge.norm().between(query, cloud.row(found[at] as usize));
+            if gauge.is_exact() {
+                collector.offer(simd, hits, found, |at| distances[at].into());
+            } else if collector.needs_distances() {
+                collector.offer(simd, hits, found, exact);
+            } else {
+                let is_within = |at| exact(at) <= collector.limit().0;
+                let hits = settle(hits, distances, limits.inner[lane], is_within);
+                collector.offer(simd, hits, found, |_| 0.0);
+            }
+            limits.set(tree, lane, self.size, collector.limit());
         }
-        let to_left = open & not_above(simd, &gaps[0], &gaps[1]);
-        let first = usize::from(2 * to_left.count_ones() < open.count_ones());
-        let strays = self.limits.unlimited & if first == 0 { open & !to_left } else { to_left };
-        let visit = |child: usize, lanes| Visit { gaps: gaps[child], node: children[child], lanes };
-        if strays != 0 {
-            self.stack.push(visit(first, strays));
-        }
-        self.stack.push(visit(1 - first, open));
-        self.stack.push(visit(first, open & !strays));
     }
 }
 

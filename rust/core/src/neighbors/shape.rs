@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::layout::Leaf;
 use crate::distance::lanes::{Mask, first_lanes};
+use crate::distance::tile::LANES;
 
 /// Nodes come after all that they hold, so each subtree is a range that ends with its root.
 pub struct Shape {
@@ -28,7 +29,7 @@ impl Node {
 }
 
 impl Shape {
-    pub(super) fn new(leaves: Vec<Leaf>) -> Self {
+    pub fn new(leaves: Vec<Leaf>) -> Self {
         let mut nodes = Vec::<Node>::with_capacity(2 * leaves.len());
         // The subtrees that wait for their right sibling, with their depths.
         let mut waiting: Vec<(usize, u8)> = Vec::new();
@@ -60,6 +61,40 @@ impl Shape {
     pub fn children(&self, node: usize) -> Option<[usize; 2]> {
         let to_left = self.nodes[node].to_left as usize;
         (to_left > 0).then(|| [node - to_left, node - 1])
+    }
+
+    /// The node of a leaf. `pass` gets each node above it, and that one's child that is not.
+    #[inline(always)]
+    pub fn descend_to(&self, leaf: usize, mut pass: impl FnMut(usize, usize)) -> usize {
+        let mut node = self.nodes.len() - 1;
+        while let Some([left, right]) = self.children(node) {
+            let (next, other) =
+                if leaf < self.first_leaf(right) { (left, right) } else { (right, left) };
+            pass(node, other);
+            node = next;
+        }
+        node
+    }
+
+    /// A value for each node, from those of the leaves.
+    pub fn fold<T: Copy>(&self, of_leaf: impl Fn(usize) -> T, join: impl Fn(T, T) -> T) -> Vec<T> {
+        let mut values = Vec::with_capacity(self.nodes.len());
+        for node in 0..self.nodes.len() {
+            values.push(match self.children(node) {
+                Some([left, right]) => join(values[left], values[right]),
+                None => of_leaf(self.first_leaf(node)),
+            });
+        }
+        values
+    }
+
+    /// For each of `count` points, sixteen times its leaf plus its lane.
+    pub fn slots(&self, count: usize) -> Vec<u32> {
+        let mut slots = vec![u32::MAX; count];
+        for (first, leaf) in (0..).step_by(LANES).zip(&self.leaves) {
+            (first..).zip(leaf.points()).for_each(|(slot, &point)| slots[point as usize] = slot);
+        }
+        slots
     }
 
     /// All nodes of a subtree, children first.

@@ -13,7 +13,7 @@ use crate::distance::lanes::{
     Axis, Lane, Mask, Probe, Readings, between_boxes, distances_to_point, load, not_above, settle,
 };
 use crate::distance::tile::{LANES, Line, set_lane};
-use crate::distance::{Cloud, Gauge, blocks, larger, smaller};
+use crate::distance::{Cloud, Gauge, Norm, blocks, larger, smaller};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bound {
@@ -34,6 +34,7 @@ pub struct Tree<T> {
     radii: Vec<T>,
     /// For each node, the largest size of its points, as the gauge defines it.
     sizes: Vec<f32>,
+    leaf_sizes: Vec<f32>,
 }
 
 impl<T: Lane> Tree<T> {
@@ -57,8 +58,17 @@ impl<T: Lane> Tree<T> {
             Ok(leaves.iter().zip(panels.chunks_mut(width)).map(fill).collect::<Vec<_>>())
         })?;
         let corners = vec![T::default(); shape.nodes.len() * 2 * stride];
-        let mut tree = Self { gauge, bound, panels, corners, stride, radii: vec![], sizes: vec![] };
-        with_simd!(simd => tree.find_boxes(simd, shape, &sizes.concat()));
+        let mut tree = Self {
+            gauge,
+            bound,
+            panels,
+            corners,
+            stride,
+            radii: vec![],
+            sizes: vec![],
+            leaf_sizes: sizes.concat(),
+        };
+        with_simd!(simd => tree.find_boxes(simd, shape));
         if bound == Bound::Ball {
             let tasks = blocks(0..shape.nodes.len(), 256);
             let radii = control.map(count * 100 * (width + 4), tasks, |nodes| {
@@ -72,7 +82,7 @@ impl<T: Lane> Tree<T> {
 
     /// For a ball, both corners become the mean.
     #[simd]
-    fn find_boxes<S: Simd>(&mut self, simd: S, shape: &Shape, leaf_sizes: &[f32]) {
+    fn find_boxes<S: Simd>(&mut self, simd: S, shape: &Shape) {
         let (width, stride, is_ball) = (self.gauge.width(), self.stride, self.bound == Bound::Ball);
         for node in 0..shape.nodes.len() {
             let (before, own) = self.corners.split_at_mut(node * 2 * stride);
@@ -94,7 +104,7 @@ impl<T: Lane> Tree<T> {
                 continue;
             }
             let leaf = shape.first_leaf(node);
-            self.sizes.push(leaf_sizes[leaf]);
+            self.sizes.push(self.leaf_sizes[leaf]);
             for (axis, Line(values)) in self.panels[leaf * width..][..width].iter().enumerate() {
                 let [a, b] = [0, T::PARTS - 1].map(|part| load(simd, values, part));
                 (low[axis], high[axis]) = if is_ball {
@@ -133,6 +143,52 @@ impl<T: Lane> Tree<T> {
     #[inline(always)]
     pub fn radius(&self, node: usize) -> T {
         self.radii.get(node).copied().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn size_of_leaf(&self, leaf: usize) -> f32 {
+        self.leaf_sizes[leaf]
+    }
+
+    /// The lanes that may have a point of a node within their screened `limits`, given their `gaps`
+    /// to its box.
+    #[inline(always)]
+    pub fn within<S: Simd>(
+        &self,
+        simd: S,
+        node: usize,
+        gaps: &[T; LANES],
+        limits: &[T; LANES],
+    ) -> Mask {
+        let radius = self.radius(node);
+        if radius == T::default() {
+            return not_above(simd, gaps, limits);
+        }
+        let (mut widened, leeway) = (*limits, T::from_f64(self.gauge.leeway()));
+        for (part, out) in widened.chunks_exact_mut(LANES / T::PARTS).enumerate() {
+            let limit = load(simd, limits, part);
+            if self.gauge.screen() == Norm::Squares {
+                let length = (limit.sqrt() + radius) * leeway;
+                (length * length).store_slice(out);
+            } else {
+                ((limit + radius) * leeway).store_slice(out);
+            }
+        }
+        not_above(simd, gaps, &widened)
+    }
+
+    /// Puts the point in a leaf's lane at a new place, and grows the boxes around it to hold that.
+    pub fn move_point(&mut self, shape: &Shape, (leaf, lane): (usize, usize), place: &[T]) {
+        let (width, stride) = (self.gauge.width(), self.stride);
+        set_lane(&mut self.panels[leaf * width..], lane, place.iter().copied());
+        let mut grow = |node: usize| {
+            let (low, high) = self.corners[node * 2 * stride..].split_at_mut(stride);
+            for ((low, high), &value) in low.iter_mut().zip(high).zip(place) {
+                (*low, *high) = (smaller(*low, value), larger(*high, value));
+            }
+        };
+        let own = shape.descend_to(leaf, |above, _| grow(above));
+        grow(own);
     }
 
     /// The screened distance from a box beyond which nothing within `radius` of it is within the

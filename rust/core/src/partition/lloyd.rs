@@ -102,6 +102,19 @@ impl Lloyd {
     }
 }
 
+/// The first result of least cost among `count` attempts, of which there is at least one.
+pub fn least_by<T>(count: usize, mut attempt: impl FnMut(usize) -> Result<(f64, T)>) -> Result<T> {
+    let mut best = attempt(0)?;
+    for index in 1..count {
+        let next = attempt(index)?;
+        // Equal partitions differ by rounding alone, and the earlier keeps its labels.
+        if next.0 < best.0 * (1.0 - 1e-12) {
+            best = next;
+        }
+    }
+    Ok(best.1)
+}
+
 /// The mean over features of the variance of all rows.
 pub fn variance<'a>(width: usize, totals: impl Iterator<Item = Group<'a>>) -> f64 {
     let all = Moments::union(width, totals);

@@ -256,6 +256,10 @@ impl Clock {
         (self.drive, self.now) = (None, None);
     }
 
+    pub fn fades(&self) -> bool {
+        self.half_life.is_some()
+    }
+
     pub fn has_duration(&self) -> bool {
         self.half_life.is_some_and(|span| span.is_duration)
     }

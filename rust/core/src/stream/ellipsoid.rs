@@ -108,12 +108,6 @@ impl Ellipsoid {
         Group { weight: self.weight, mean: &self.mean, scatter: self.scatter.trace() }
     }
 
-    /// The same rows, with only the diagonal of their scatter.
-    pub fn along_axes(&self) -> Self {
-        let scatter = Scatter(Points::new(self.mean.len(), self.scatter.diagonal().collect()));
-        Self { weight: self.weight, mean: self.mean.clone(), scatter }
-    }
-
     pub fn add_point(&mut self, weight: f64, point: &[f64]) {
         if weight > 0.0 {
             let (gap, total) = (difference(point, &self.mean), self.weight + weight);

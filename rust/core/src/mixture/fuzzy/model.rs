@@ -78,9 +78,10 @@ impl FuzzyCMeans {
         self.state.as_ref().map(|(_, centers)| centers.width())
     }
 
-    /// The weight of each of the guide's clusters, in our unit.
+    /// The weight of each of the guide's clusters, in our unit, if rows fade.
     fn supports(&self) -> Vec<f64> {
         let (clusters, unit) = self.guide.summaries();
+        let clusters = if self.intake.clock.fades() { clusters } else { &[] };
         clusters.iter().map(|it| it.total().weight / unit * self.intake.clock.unit()).collect()
     }
 

@@ -16,7 +16,7 @@ use crate::distance::{Metric, OCTET, Octet, Rows};
 use crate::mixture::Blend;
 use crate::mixture::desk::{Desk, least, shards};
 use crate::partition::{Seeding, kmeans};
-use crate::stream::{Ellipsoid, Predictor, Scratch, Tally};
+use crate::stream::{Ellipsoid, Predictor, Scratch, Tally, difference};
 
 /// Shares below this part of a row's largest are left out of the moments.
 const NEGLIGIBLE: f64 = 1e-12;
@@ -62,12 +62,21 @@ impl Batch<'_> {
         let mut mixture = Gaussians::at(means.clone(), settings.covariance);
         if fixed.weights.is_none() || fixed.shapes.is_none() {
             let seed = random.seed();
-            let (moments, _) = self.add_up(&mixture, |desk, block| match has_random_shares {
-                true => {
-                    share_at_random(desk, count, Random::new(seed.wrapping_add(block.start as u64)))
-                }
-                false => give_to_nearest(desk, &means),
-            })?;
+            let (mut moments, _) =
+                self.add_up(&mixture, |desk, block| match has_random_shares {
+                    true => share_at_random(
+                        desk,
+                        count,
+                        Random::new(seed.wrapping_add(block.start as u64)),
+                    ),
+                    false => give_to_nearest(desk, &means),
+                })?;
+            for (moments, mean) in
+                moments.iter_mut().zip(means.iter()).filter(|_| !has_random_shares)
+            {
+                // The scatter is to be about the mean that stays.
+                moments.scatter.add_outer(moments.weight, &difference(&moments.mean, mean));
+            }
             // A component without rows would otherwise keep a variance of 1, whatever the scale.
             let point = self.estimate.shape(moments[0].scatter.clone().times(0.0));
             mixture.shapes.fill(Arc::new(point));

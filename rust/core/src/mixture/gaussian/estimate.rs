@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::prior::Belief;
 use super::shape::Shape;
-use super::{Covariance, Gaussians, Settings};
+use super::{Covariance, Gaussians, Prior, Settings};
 use crate::base::{Control, Points, Result};
 use crate::stream::{Ellipsoid, Scatter};
 
@@ -14,6 +14,8 @@ const LEAST_WEIGHT: f64 = 1e-16;
 #[derive(Clone, Copy)]
 pub struct Estimate<'a> {
     pub settings: &'a Settings,
+    /// That of the settings, completed.
+    pub prior: Option<&'a Prior>,
     /// The largest coordinate of the rows.
     pub magnitude: f64,
     /// The stored weight that counts as 1.
@@ -57,9 +59,9 @@ impl Estimate<'_> {
         evidence: &[Evidence],
         control: &Control,
     ) -> Result<Option<Belief>> {
-        let prior = self.settings.prior.as_ref().map(|prior| {
-            prior.settle(&Vec::from_iter(evidence.iter().map(|it| it.moments)), self.unit)
-        });
+        let is_diagonal = self.settings.covariance.is_diagonal();
+        let prior =
+            self.prior.and_then(|it| it.belief(mixture.means.width(), is_diagonal, self.unit));
         let weights =
             evidence.iter().map(|it| it.moments.weight + prior.as_ref().map_or(0.0, |it| it.bonus));
         let total: f64 = weights.clone().sum();

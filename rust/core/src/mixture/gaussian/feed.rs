@@ -9,7 +9,7 @@ use super::Gaussians;
 use super::component::Component;
 use super::members::Members;
 use crate::base::simd::with_simd;
-use crate::base::{Control, Result};
+use crate::base::{Control, Points, Result};
 use crate::distance::{Batch, OCTET, RowPanel, Rows, Sheet, blocks};
 use crate::mixture::Blend;
 use crate::mixture::desk::Desk;
@@ -42,17 +42,21 @@ pub fn add_rows(
 ) -> Result<usize> {
     let (count, width, capacity) = (components.len(), rows.width(), Sheet::capacity(rows.width()));
     let size = capacity * (1 + 200_000 / mixture.cycles(capacity)).max(count / 8).min(16);
-    for mut round in blocks(range.clone(), (MOST_SHARES_AT_ONCE / count).max(8 * size)) {
+    let most = (MOST_SHARES_AT_ONCE / count.max(width / 2)).max(8 * size);
+    for mut round in blocks(range.clone(), most) {
         let tasks = blocks(round.clone(), size).zip(labels[round.clone()].chunks_mut(size));
         let portions = control.map(mixture.cycles(round.len()), tasks, |(task, labels)| {
             Portion::of(mixture, (rows, task), round.start, labels, control)
         })?;
         let upset = portions.iter().find_map(|portion| portion.upset).filter(|_| may_stop);
         round.end = upset.unwrap_or(round.end);
+        let copy = stretched(rows, round.clone(), &components[0].stretch);
+        let copy = copy.as_ref().map(|points| Rows::of_points(points, None));
+        let summarised = copy.as_ref().map_or((rows, round.start), |copy| (copy, 0));
         let cycles = round.len() * (100 + 4 * width + mixture.covariance.size(width) / 16);
         let size = count.div_ceil(4 * control.threads_for(cycles) - 3);
         control.map(cycles, components.chunks_mut(size).enumerate(), |(task, components)| {
-            let mut feeder = Feeder::new(rows, round.clone(), control);
+            let mut feeder = Feeder::new(rows, summarised, round.clone(), control);
             let mut labelled = (task * size..).zip(components);
             labelled.try_for_each(|(label, component)| feeder.feed(component, &portions, label))
         })?;
@@ -61,6 +65,17 @@ pub fn add_rows(
         }
     }
     Ok(range.end)
+}
+
+/// A copy of some rows, unless no axis is stretched.
+fn stretched(rows: &Rows, range: Range<usize>, stretch: &[f64]) -> Option<Points> {
+    stretch.iter().any(|factor| *factor != 1.0).then(|| {
+        let mut points = Points::from(rows.matrix().slice(range));
+        for point in points.values_mut().chunks_exact_mut(stretch.len()) {
+            point.iter_mut().zip(stretch).for_each(|(value, factor)| *value *= factor);
+        }
+        points
+    })
 }
 
 impl Portion {
@@ -108,6 +123,8 @@ impl Portion {
 /// Adds the rows of one round to components.
 struct Feeder<'a> {
     rows: &'a Rows<'a>,
+    /// The same as summaries take them, and the first of the round there.
+    summarised: (&'a Rows<'a>, usize),
     round: Range<usize>,
     control: &'a Control<'a>,
     sheet: Sheet,
@@ -118,16 +135,21 @@ struct Feeder<'a> {
 }
 
 impl<'a> Feeder<'a> {
-    fn new(rows: &'a Rows<'a>, round: Range<usize>, control: &'a Control<'a>) -> Self {
+    fn new(
+        rows: &'a Rows<'a>,
+        summarised: (&'a Rows<'a>, usize),
+        round: Range<usize>,
+        control: &'a Control<'a>,
+    ) -> Self {
         let (sheet, scratch) = (Sheet::new(rows.width()), Scratch::default());
         let panel = (round.len() > 1).then(|| RowPanel::new(rows.width()));
         let in_order = (0..Sheet::capacity(rows.width()).min(round.len()) as u32).collect();
-        Self { rows, round, control, sheet, scratch, panel, in_order }
+        Self { rows, summarised, round, control, sheet, scratch, panel, in_order }
     }
 
     fn feed(
         &mut self,
-        Component { moments, cluster, .. }: &mut Component,
+        component: &mut Component,
         portions: &[Portion],
         label: usize,
     ) -> Result<()> {
@@ -142,25 +164,30 @@ impl<'a> Feeder<'a> {
             batches.clone().zip(portions).filter(|(batch, _)| !batch.offsets.is_empty())
         {
             self.control.check()?;
+            let (cluster, (rows, first)) = (&mut component.cluster, self.summarised);
+            let batch = Batch { first, ..batch };
             // In many dimensions the summary would take long to notice a new group by itself.
             let usual = batch
                 .offsets
                 .partition_point(|&offset| offset < portion.strangers[label].unwrap_or(len));
-            with_simd!(simd => cluster.add(simd, self.rows, batch.slice(0..usual), self.panel.as_mut()));
+            with_simd!(simd => cluster.add(simd, rows, batch.slice(0..usual), self.panel.as_mut()));
             if usual < batch.offsets.len() {
                 cluster.expect_new_part();
                 let rest = batch.slice(usual..batch.offsets.len());
-                with_simd!(simd => cluster.add(simd, self.rows, rest, self.panel.as_mut()));
+                with_simd!(simd => cluster.add(simd, rows, rest, self.panel.as_mut()));
             }
             count += batch.offsets.len();
         }
+        // The summary knows the new mean, so nothing cancels that the old rows do not bring back.
+        let (mean, moments) = (component.cluster.total().mean, &component.moments);
+        let tally = (count > 1)
+            .then(|| Tally::about(&component.unstretched(mean), moments.scatter.is_diagonal()));
+        let moments = &mut component.moments;
         if count == 1 {
             for (row, weight) in batches.flat_map(Batch::iter) {
                 moments.add_point(weight, &self.rows.gather([row])[0]);
             }
-        } else if count > 1 {
-            // The summary knows the new mean, so nothing cancels that the old rows do not bring back.
-            let mut tally = Tally::about(cluster.total().mean, moments.scatter.is_diagonal());
+        } else if let Some(mut tally) = tally {
             let size = self.in_order.len();
             for (offsets, weights) in
                 batches.flat_map(|it| it.offsets.chunks(size).zip(it.weights.chunks(size)))

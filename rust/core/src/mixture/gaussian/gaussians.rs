@@ -83,6 +83,16 @@ impl Gaussians {
         &self.shapes[label.min(self.shapes.len() - 1)]
     }
 
+    /// For each axis, the weighted mean of the components' variances.
+    pub(super) fn mean_variances(&self) -> Vec<f64> {
+        let mut variances = vec![0.0; self.width()];
+        for (label, weight) in self.weights.iter().enumerate() {
+            let own = self.shape(label).covariance.diagonal();
+            variances.iter_mut().zip(own).for_each(|(sum, variance)| *sum += weight * variance);
+        }
+        variances
+    }
+
     /// What a component's own mean costs.
     #[inline]
     pub(super) fn least_cost(&self, label: usize) -> f64 {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
-use super::component::Component;
+use super::component::{Component, stretch_for};
 use super::estimate::{Estimate, Evidence};
 use super::feed::add_rows;
 use super::relabel::fates;
 use super::repair::Repair;
-use super::{Covariance, Gaussians, Settings};
+use super::{Covariance, Gaussians, Prior, Settings};
 use crate::base::{Control, Matrix, Points, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows, Sheet};
 use crate::mixture::intake::Intake;
@@ -25,6 +25,8 @@ const MOST_REPAIRS: usize = 2;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GaussianMixture {
     settings: Settings,
+    /// That of the settings, completed from the rows of the last batch fit.
+    prior: Option<Prior>,
     intake: Intake,
     /// All of them, from the first row with weight on.
     components: Vec<Component>,
@@ -44,7 +46,14 @@ impl GaussianMixture {
         // Several rows for each parameter, as far as memory allows.
         let rows_per_axis = if settings.covariance == Covariance::Full { 32 } else { 8 };
         let intake = Intake::new(clock, settings.components, rows_per_axis);
-        Ok(Self { settings, intake, components: Vec::new(), mixture: None, events: Vec::new() })
+        Ok(Self {
+            settings,
+            prior: None,
+            intake,
+            components: Vec::new(),
+            mixture: None,
+            events: Vec::new(),
+        })
     }
 
     fn width(&self) -> Option<usize> {
@@ -79,9 +88,16 @@ impl GaussianMixture {
         rows * total / self.intake.clock.horizon().max(1.0)
     }
 
+    fn complete_prior(&mut self, rows: &Rows, control: &Control) -> Result<()> {
+        let complete = |prior: &Prior| prior.completed(rows, self.settings.components, control);
+        self.prior = self.settings.prior.as_ref().map(complete).transpose()?;
+        Ok(())
+    }
+
     /// Starts afresh from a fitted mixture and its rows, and returns their labels.
     fn begin(&mut self, mixture: Gaussians, rows: &Rows, control: &Control) -> Result<Vec<i32>> {
-        let empty = |mean| Component::empty_at(mean, mixture.covariance.is_diagonal());
+        let stretch = stretch_for(&mixture.mean_variances());
+        let empty = |mean| Component::empty_at(mean, mixture.covariance.is_diagonal(), &stretch);
         self.components = mixture.means.iter().map(empty).collect();
         let mut labels = vec![0; rows.len()];
         add_rows(
@@ -92,24 +108,15 @@ impl GaussianMixture {
             control,
         )?;
         self.mixture = Some(Arc::new(mixture));
-
-        let mut pooled = vec![0.0; rows.width()];
-        let total: f64 = self.components.iter().map(Component::weight).sum();
-        for Component { moments, .. } in &self.components {
-            pooled
-                .iter_mut()
-                .zip(moments.scatter.diagonal())
-                .for_each(|(sum, it)| *sum += it / total);
-        }
-        self.components.iter_mut().for_each(|component| component.reserve.clone_from(&pooled));
         self.record();
         Ok(labels)
     }
 
     /// Fits the early rows afresh, and keeps the labels of the first `known` where it can.
     fn refit(&mut self, rows: &Rows, known: usize, control: &Control) -> Result<()> {
-        let settings = self.settings.clone();
-        let batch = Batch { estimate: estimate(&settings, &self.intake), rows, control };
+        self.complete_prior(rows, control)?;
+        let (settings, prior) = (self.settings.clone(), self.prior.clone());
+        let batch = Batch { estimate: estimate(&settings, &prior, &self.intake), rows, control };
         let had_weight = self.components.iter().map(|it| it.weight() > 0.0).collect::<Vec<_>>();
         let (before, reported) = (self.mixture.clone(), self.events.len());
         let mut labels = self.begin(batch.fit()?, rows, control)?;
@@ -190,18 +197,19 @@ impl GaussianMixture {
     fn publish(&mut self, control: &Control) -> Result<()> {
         // While all rows are kept, the next fit mends any collapse.
         let least = if self.intake.is_early() { 0.0 } else { self.least_weight() };
-        let total: f64 = self.components.iter().map(Component::weight).sum();
-        let lack = |component: &Component| match self.settings.covariance {
-            Covariance::Tied => (least - total).max(0.0) / self.components.len() as f64,
-            _ => (least - component.weight()).max(0.0),
-        };
+        let (total, unit) =
+            (self.components.iter().map(Component::weight).sum::<f64>(), self.intake.clock.unit());
+        let is_pooled = self.settings.covariance == Covariance::Tied && total >= least;
+        let lack =
+            |component: &Component| if is_pooled { 0.0 } else { component.lack(least, unit) };
         let evidence = Vec::from_iter(self.components.iter().map(|it| Evidence {
             moments: &it.moments,
             is_new: it.cluster.has_changed,
             filler: (lack(it), &it.reserve),
         }));
         if let Some(mixture) = self.mixture.as_mut().map(Arc::make_mut) {
-            estimate(&self.settings, &self.intake).update(mixture, &evidence, control)?;
+            estimate(&self.settings, &self.prior, &self.intake)
+                .update(mixture, &evidence, control)?;
         }
         self.record();
         Ok(())
@@ -213,15 +221,18 @@ impl GaussianMixture {
         let Some(mixture) = self.mixture.as_mut().map(Arc::make_mut) else {
             return;
         };
-        for (size, Component { moments, cluster, reserve }) in
-            mixture.sizes.iter_mut().zip(&mut self.components)
-        {
-            if std::mem::take(&mut cluster.has_changed) {
-                *size = (moments.weight, moments.group().variance());
-                if moments.weight > least {
-                    let variances =
-                        moments.scatter.diagonal().map(|scatter| scatter / moments.weight);
-                    reserve.iter_mut().zip(variances).for_each(|(to, from)| *to = from);
+        let unit = self.intake.clock.unit();
+        for (size, component) in mixture.sizes.iter_mut().zip(&mut self.components) {
+            if std::mem::take(&mut component.cluster.has_changed) {
+                let (weight, scatter) = (component.weight(), &component.moments.scatter);
+                *size = (weight, component.moments.group().variance());
+                component.prime = component.prime.max(weight / unit);
+                if weight > 0.0 && component.lack(least, unit) == 0.0 {
+                    component
+                        .reserve
+                        .iter_mut()
+                        .zip(scatter.diagonal())
+                        .for_each(|(to, sum)| *to = sum / weight);
                 }
             }
         }
@@ -248,7 +259,7 @@ impl GaussianMixture {
 
     fn repair<T>(&mut self, control: &Control, work: impl FnOnce(&mut Repair) -> T) -> T {
         let (least_weight, estimate) =
-            (self.least_weight(), estimate(&self.settings, &self.intake));
+            (self.least_weight(), estimate(&self.settings, &self.prior, &self.intake));
         let components = &mut self.components;
         let mut repair = Repair { components, estimate, least_weight, control, shifts: Vec::new() };
         let result = work(&mut repair);
@@ -296,8 +307,13 @@ impl GaussianMixture {
     }
 }
 
-fn estimate<'a>(settings: &'a Settings, intake: &Intake) -> Estimate<'a> {
-    Estimate { settings, magnitude: intake.magnitude, unit: intake.clock.unit() }
+fn estimate<'a>(settings: &'a Settings, prior: &'a Option<Prior>, intake: &Intake) -> Estimate<'a> {
+    Estimate {
+        settings,
+        prior: prior.as_ref(),
+        magnitude: intake.magnitude,
+        unit: intake.clock.unit(),
+    }
 }
 
 impl Learner for GaussianMixture {
@@ -325,9 +341,15 @@ impl Learner for GaussianMixture {
         let rows = self.admit(chunk, control)?;
         rows.check_weight()?;
         self.intake.hold(&rows);
-        let batch =
-            Batch { estimate: estimate(&self.settings, &self.intake), rows: &rows, control };
+        self.complete_prior(&rows, control)?;
+        let batch = Batch {
+            estimate: estimate(&self.settings, &self.prior, &self.intake),
+            rows: &rows,
+            control,
+        };
         let labels = self.begin(batch.fit()?, &rows, control)?;
+        // The fit stands until there is news.
+        self.repair(control, |repair| (0..components).for_each(|label| repair.put_off(label)));
         // The start is of no more use, and can be as large as the model.
         self.settings.given = Default::default();
         self.report_births(|_| true);
@@ -390,6 +412,7 @@ impl Learner for GaussianMixture {
         });
         if self.mixture.is_none() {
             (self.components, self.mixture) = (theirs.collect(), other.mixture.clone());
+            self.prior.clone_from(&other.prior);
             self.record();
             self.report_births(|_| true);
         } else if !self.refit_early(known, control)? {

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Gaussians;
 use super::settings::values_of;
 use super::shape::Shape;
-use crate::base::{Points, Result, require};
-use crate::stream::{Ellipsoid, Scatter, difference};
+use crate::base::{Control, Points, Result, require};
+use crate::distance::Rows;
+use crate::stream::{Scatter, difference};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Prior {
@@ -55,32 +56,81 @@ impl Prior {
         Ok(())
     }
 
-    /// The prior for a mixture with these moments, of which there is at least one.
-    pub(super) fn settle(&self, moments: &[&Ellipsoid], unit: f64) -> Belief {
-        let mut all = moments[0].along_axes();
-        moments[1..].iter().for_each(|other| all.absorb(&other.along_axes()));
-        let width = all.mean.len();
-        let given = self.scale.as_ref().map(|(_, values)| scatter_of(values, width));
-        let scale = given.unwrap_or_else(|| {
-            // Each component is expected to fill its share of the volume.
-            let share = (moments.len() as f64).powf(-2.0 / width as f64);
-            all.scatter.times(if all.weight > 0.0 { share / all.weight } else { 0.0 })
-        });
-        let mut scatter = Scatter::zero(width, moments[0].scatter.is_diagonal());
+    /// The same with nothing left open, for a mixture of some rows.
+    pub(super) fn completed(
+        &self,
+        rows: &Rows,
+        components: usize,
+        control: &Control,
+    ) -> Result<Self> {
+        let (width, (mean, variances)) = (rows.width(), bulk_of(rows, control)?);
+        // Each component is expected to fill its share of the volume.
+        let share = (components as f64).powf(-2.0 / width as f64);
+        let scale = variances.into_iter().map(|variance| variance * share).collect();
+        Ok(Self {
+            freedom: self.freedom.or(Some(width as f64 + 2.0)),
+            mean: self.mean.clone().or(Some((vec![width], mean))),
+            scale: self.scale.clone().or(Some((vec![width], scale))),
+            ..*self
+        })
+    }
+
+    /// `None` unless this is complete, for rows of that width.
+    pub(super) fn belief(&self, width: usize, is_diagonal: bool, unit: f64) -> Option<Belief> {
+        let mean = self.mean.as_ref().filter(|(_, values)| values.len() == width)?.1.clone();
+        let scale = &self
+            .scale
+            .as_ref()
+            .filter(|(_, values)| [1, width, width * width].contains(&values.len()))?
+            .1;
+        let (scale, mut scatter) = (scatter_of(scale, width), Scatter::zero(width, is_diagonal));
         match scatter.is_diagonal() == scale.is_diagonal() {
             true => scatter.add(unit, &scale),
             false => scatter.add_diagonal(unit, scale.diagonal()),
         }
-        Belief {
+        Some(Belief {
             bonus: unit * (self.concentration - 1.0),
-            mean: self.mean.as_ref().map_or(all.mean, |(_, values)| values.clone()),
+            mean,
             mean_weight: unit * self.mean_weight,
             scatter,
-            scatter_weight: unit
-                * (self.freedom.unwrap_or(width as f64 + 2.0) + width as f64 + 1.0),
+            scatter_weight: unit * (self.freedom? + width as f64 + 1.0),
             unit,
+        })
+    }
+}
+
+/// The mean and the variance along each axis, without values so far out that they would decide them.
+fn bulk_of(rows: &Rows, control: &Control) -> Result<(Vec<f64>, Vec<f64>)> {
+    const FAR: f64 = 5.0;
+    const ROUNDS: usize = 4;
+    let (mut means, mut variances) = (vec![0.0; rows.width()], vec![f64::INFINITY; rows.width()]);
+    let mut point = means.clone();
+    for _ in 0..ROUNDS {
+        let mut sums = vec![[0.0; 3]; rows.width()];
+        for row in (0..rows.len()).filter(|&row| rows.weight(row) > 0.0) {
+            if row % 1024 == 0 {
+                control.check()?;
+            }
+            rows.row(row).copy_to(&mut point);
+            for (([total, mean, scatter], value), (middle, variance)) in
+                sums.iter_mut().zip(&point).zip(means.iter().zip(&variances))
+            {
+                if (value - middle).powi(2) <= FAR * FAR * variance {
+                    let (gap, weight) = (value - *mean, rows.weight(row));
+                    *total += weight;
+                    *mean += gap * (weight / *total);
+                    *scatter += weight * gap * (value - *mean);
+                }
+            }
+        }
+        // A feature that is rarely anything but one value keeps its whole variance.
+        for (axis, [total, mean, scatter]) in sums.into_iter().enumerate() {
+            if scatter > 0.0 || variances[axis].is_infinite() {
+                (means[axis], variances[axis]) = (mean, scatter.max(0.0) / total);
+            }
         }
     }
+    Ok((means, variances))
 }
 
 fn scatter_of(values: &[f64], width: usize) -> Scatter {

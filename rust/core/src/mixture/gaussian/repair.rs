@@ -50,11 +50,13 @@ impl Repair<'_> {
         };
         let [mut stays, mut leaves] = self.components[label].halves(side);
         let from_anchor =
-            |half: &Component| exact::between(&half.moments.mean[..], &half.cluster.anchor);
+            |half: &Component| exact::between(half.cluster.total().mean, &half.cluster.anchor);
         if from_anchor(&leaves) < from_anchor(&stays) {
             std::mem::swap(&mut stays, &mut leaves);
         }
-        leaves.cluster.anchor.clone_from(&leaves.moments.mean);
+        leaves.cluster.anchor = leaves.cluster.total().mean.to_vec();
+        stays.nurse(self.least_weight, self.estimate.unit);
+        leaves.nurse(self.least_weight, self.estimate.unit);
         let whole = std::mem::replace(&mut self.components[label], stays);
         self.components.push(leaves);
 
@@ -76,7 +78,8 @@ impl Repair<'_> {
     }
 
     /// Makes room for a component of another model.
-    pub fn adopt(&mut self, component: Component) {
+    pub fn adopt(&mut self, mut component: Component) {
+        component.restretch(&self.components[0].stretch);
         self.components.push(component);
         let tied = self.tied_shape();
         let fallback = Merge { pair: [0, self.components.len() - 1], cost: f64::NAN };
@@ -89,9 +92,13 @@ impl Repair<'_> {
         let cluster = &self.components[label].cluster;
         let (parts, total) = (cluster.summary().parts(), cluster.total());
         let mut whitened = Points::zeros(parts.width(), 0);
-        parts
-            .iter()
-            .for_each(|part| whitened.push(&shape.whiten(&difference(part.mean, total.mean))));
+        parts.iter().for_each(|part| {
+            whitened.push(
+                &shape.whiten(
+                    &self.components[label].unstretched(&difference(part.mean, total.mean)),
+                ),
+            )
+        });
         let groups = parts.iter().zip(whitened.iter());
         let groups = groups.map(|(part, mean)| Group { mean, scatter: 0.0, ..part });
         let mut groups = Moments::collect(parts.width(), groups);
@@ -299,7 +306,7 @@ impl Repair<'_> {
         }
     }
 
-    fn put_off(&mut self, label: usize) {
+    pub fn put_off(&mut self, label: usize) {
         let cluster = &mut self.components[label].cluster;
         cluster.headroom = REVIEW_GROWTH * cluster.resolved_scatter().max(0.0);
         cluster.removal_cost = 0.0;

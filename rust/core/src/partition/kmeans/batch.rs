@@ -11,7 +11,7 @@ use super::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
 use crate::base::{Control, Masses, Points, Random, Result};
 use crate::distance::{Centers, Rows, exact};
 use crate::partition::Seeding;
-use crate::partition::lloyd::{Lloyd, Solution, variance};
+use crate::partition::lloyd::{Lloyd, Solution, least_by, variance};
 use crate::stream::{Chunk, Clock, Cluster, Outcome};
 
 const MOST_REPAIRS: usize = 4;
@@ -63,7 +63,10 @@ impl KMeans {
             Init::Seeded { .. } => self.find_centers(&rows, control)?,
         };
         let solution = self.lloyd(0).run(&rows, refine(&rows, start)?, control)?;
-        let fit = Fit { clusters: summarise(&rows, &solution, control)?, solution, steps: 0 };
+        let mut clusters = summarise(&rows, &solution, control)?;
+        // These centres are not those of k-means, but they stand until there is news.
+        clusters.iter_mut().for_each(|cluster| cluster.headroom = 0.5 * cluster.resolved_scatter());
+        let fit = Fit { clusters, solution, steps: 0 };
         let labels = self.keep(fit, &rows, control)?;
         Ok(self.outcome(&rows, labels))
     }
@@ -218,19 +221,6 @@ fn summarise(rows: &Rows, solution: &Solution, control: &Control) -> Result<Vec<
     let mut clusters: Vec<_> = centers.points().iter().map(Cluster::empty_at).collect();
     add_rows(&mut clusters, rows, 0, &solution.labels, |row| rows.weight(row), control)?;
     Ok(clusters)
-}
-
-/// The first result of least cost among `count` attempts, of which there is at least one.
-fn least_by<T>(count: usize, mut attempt: impl FnMut(usize) -> Result<(f64, T)>) -> Result<T> {
-    let mut best = attempt(0)?;
-    for index in 1..count {
-        let next = attempt(index)?;
-        // Equal partitions differ by rounding alone, and the earlier keeps its labels.
-        if next.0 < best.0 * (1.0 - 1e-12) {
-            best = next;
-        }
-    }
-    Ok(best.1)
 }
 
 /// Draws rows by weight, with replacement.

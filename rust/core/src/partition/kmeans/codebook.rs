@@ -14,7 +14,7 @@ pub struct Codebook {
     pub(super) centers: Centers,
     pub metric: Metric,
     /// The stored weight and the variance of each cluster.
-    sizes: Vec<(f64, f64)>,
+    pub(crate) sizes: Vec<(f64, f64)>,
     /// The stored weight that counts as 1 now.
     pub(super) unit: f64,
     /// The cost of the rows of the last learning call.
@@ -27,13 +27,13 @@ pub struct Codebook {
 }
 
 impl Codebook {
-    pub(super) fn new(centers: Centers, metric: Metric) -> Self {
+    pub(crate) fn new(centers: Centers, metric: Metric) -> Self {
         let sizes = vec![(0.0, 0.0); centers.len()];
         let (unit, inertia) = (1.0, 0.0);
         Self { centers, metric, sizes, unit, inertia, iterations: 0, steps: 0, is_float32: true }
     }
 
-    pub(super) fn is_sound(&self, clusters: usize) -> bool {
+    pub(crate) fn is_sound(&self, clusters: usize) -> bool {
         self.centers.len() == clusters && self.sizes.len() == clusters
     }
 

@@ -1,0 +1,242 @@
+//! Whole rows of distances, for methods that need every pair: worked out, or read from a matrix.
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+
+use super::lanes::{Axis, Probe, Readings, distances_to_point, first_lanes};
+use super::tile::{LANES, Line, set_lane};
+use super::{Cloud, Metric, Norm, Row, blocks};
+use crate::base::simd::with_simd;
+use crate::base::{Control, Matrix, Result, Values, require};
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// Without blank rows.
+    Points(&'a Cloud<'a>),
+    /// Symmetric. Its diagonal is not read.
+    Square(Matrix<'a>),
+    /// The entries above the diagonal of a matrix of so many rows, row by row.
+    Condensed(&'a [f64], usize),
+}
+
+impl<'a> Source<'a> {
+    pub fn square(matrix: Matrix<'a>, control: &Control) -> Result<Self> {
+        const TILE: usize = 64;
+        let Matrix { height, width, .. } = matrix;
+        require!(
+            height == width,
+            "a precomputed matrix must be square, but X has shape ({height}, {width})"
+        );
+        let entry = |row, column| Row::plain(matrix.row(row)).at(column);
+        let largest = control.map(height * width, blocks(0..height, TILE), |rows| {
+            rows.map(|row| largest_distance(matrix, row))
+                .try_fold(0.0, |most, it| it.map(|it| it.max(most)))
+        })?;
+        // Libraries that go through dot products round the two triangles differently.
+        let slack = 1e-5 * largest.into_iter().fold(0.0, f64::max);
+        control.map(height * width, blocks(0..height, TILE), |rows| {
+            for (columns, row) in blocks(0..rows.end, TILE)
+                .flat_map(|it| rows.clone().map(move |row| (it.clone(), row)))
+            {
+                let differs =
+                    |&column: &usize| (entry(row, column) - entry(column, row)).abs() > slack;
+                let column = columns.clone().find(differs);
+                require!(
+                    column.is_none(),
+                    "a precomputed matrix must be symmetric, but X is not at row {row}, column {}",
+                    column.unwrap_or(0)
+                );
+            }
+            Ok(())
+        })?;
+        Ok(Self::Square(matrix))
+    }
+
+    pub fn condensed(values: &'a [f64]) -> Result<Self> {
+        let count = (2 * values.len()).isqrt() + 1;
+        require!(
+            count * (count - 1) / 2 == values.len(),
+            "a condensed matrix has n (n - 1) / 2 entries, but X has {}",
+            values.len()
+        );
+        largest_distance(
+            Matrix { values: Values::F64(values), height: 1, width: values.len() },
+            0,
+        )?;
+        Ok(Self::Condensed(values, count))
+    }
+
+    pub fn count(self) -> usize {
+        match self {
+            Self::Points(cloud) => cloud.len(),
+            Self::Square(matrix) => matrix.height,
+            Self::Condensed(_, count) => count,
+        }
+    }
+
+    #[inline]
+    pub fn between(self, a: usize, b: usize) -> f64 {
+        match self {
+            _ if a == b => 0.0,
+            Self::Points(cloud) => {
+                cloud.metric().of_reduced(cloud.metric().norm().between(cloud.row(a), cloud.row(b)))
+            }
+            Self::Square(matrix) => Row::plain(matrix.row(a)).at(b),
+            Self::Condensed(values, count) => {
+                let (low, high) = (a.min(b), a.max(b));
+                values[low * (2 * count - low - 3) / 2 + high - 1]
+            }
+        }
+    }
+}
+
+/// Checks one row of distances.
+pub fn largest_distance(matrix: Matrix, row: usize) -> Result<f64> {
+    let largest = super::rows::largest(matrix.row(row));
+    let has_negative = match matrix.row(row) {
+        Values::F32(values) => values.iter().fold(false, |any, value| any | (*value < 0.0)),
+        Values::F64(values) => values.iter().fold(false, |any, value| any | (*value < 0.0)),
+    };
+    require!(
+        largest <= 1e100 && !has_negative,
+        "Negative values in data, NaN or infinity: row {row} of X has no valid distances, in the range 0 to 1e100"
+    );
+    Ok(largest)
+}
+
+/// Some rows of a source, in an order. Distances are by position in that.
+pub struct Roster<'a> {
+    pub source: Source<'a>,
+    pub members: Vec<u32>,
+    panels: Vec<Axis<f64>>,
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(source: Source<'a>, members: Vec<u32>) -> Self {
+        let mut panels = Vec::new();
+        if let Source::Points(cloud) = source
+            && !matches!(cloud.metric().norm(), Norm::Power(_))
+        {
+            let width = cloud.width();
+            panels.resize(members.len().div_ceil(LANES) * width, Line([0.0; LANES]));
+            for (at, row) in members.iter().map(|&member| cloud.row(member as usize)).enumerate() {
+                set_lane(
+                    &mut panels[at / LANES * width..],
+                    at,
+                    (0..width).map(|axis| row.at(axis)),
+                );
+            }
+        }
+        Self { source, members, panels }
+    }
+
+    pub fn count(&self) -> usize {
+        self.members.len()
+    }
+
+    #[inline]
+    pub fn between(&self, a: usize, b: usize) -> f64 {
+        self.source.between(self.members[a] as usize, self.members[b] as usize)
+    }
+
+    /// Roughly the cycles that one distance takes.
+    pub fn cycles(&self) -> usize {
+        match self.source {
+            Source::Points(cloud) if self.panels.is_empty() => 30 * cloud.width(),
+            Source::Points(cloud) => 2 + cloud.width() / 8,
+            _ => 2,
+        }
+    }
+
+    /// How many rows to ask for at once: enough to share the reading of long rows.
+    pub fn batch(&self) -> usize {
+        (self.cycles() * 2).clamp(4, LANES)
+    }
+
+    /// Fills each of `out` with the distances from one of up to sixteen `rows` to the first `count`.
+    pub fn fill(&self, rows: &[u32], count: usize, out: &mut [Vec<f64>]) {
+        let out = &mut out[..rows.len()];
+        out.iter_mut().for_each(|line| line.resize(count.next_multiple_of(LANES), 0.0));
+        match self.source {
+            Source::Points(cloud) if !self.panels.is_empty() => {
+                with_simd!(simd => self.measure(simd, cloud, rows, out))
+            }
+            source => {
+                for (line, &row) in out.iter_mut().zip(rows) {
+                    let own = self.members[row as usize] as usize;
+                    line.iter_mut()
+                        .zip(&self.members)
+                        .for_each(|(out, &other)| *out = source.between(own, other as usize));
+                }
+            }
+        }
+        out.iter_mut().for_each(|line| line.truncate(count));
+    }
+
+    #[simd]
+    fn measure<S: Simd>(&self, simd: S, cloud: &Cloud, rows: &[u32], out: &mut [Vec<f64>]) {
+        let (width, metric) = (cloud.width(), cloud.metric());
+        let point = |row: u32| {
+            self.panels[row as usize / LANES * width..][..width]
+                .iter()
+                .map(move |line| line.0[row as usize % LANES])
+        };
+        let panels = self.panels.chunks_exact(width);
+        if let ([row], [line]) = (rows, &mut *out) {
+            let point = Vec::from_iter(point(*row));
+            for (out, panel) in line.as_chunks_mut().0.iter_mut().zip(panels) {
+                *out = distances_to_point(simd, metric.norm(), panel, &point);
+            }
+        } else {
+            let (mut own, mut readings) = (vec![Line([0.0; LANES]); width], Readings::default());
+            rows.iter().enumerate().for_each(|(lane, &row)| set_lane(&mut own, lane, point(row)));
+            let probe = Probe {
+                panel: &own,
+                lanes: first_lanes(rows.len()),
+                limits: &[f64::INFINITY; LANES],
+            };
+            for (at, panel) in panels.take(out[0].len() / LANES).enumerate() {
+                probe.measure(simd, metric.norm(), panel, &mut readings);
+                for (line, found) in out.iter_mut().zip(&readings.distances) {
+                    line.as_chunks_mut().0[at] = *found;
+                }
+            }
+        }
+        for line in out {
+            match metric {
+                Metric::Euclidean => line.iter_mut().for_each(|it| *it = it.sqrt()),
+                Metric::Cosine => {
+                    line.iter_mut().for_each(|it| *it = Metric::Cosine.of_reduced(*it))
+                }
+                _ => line.iter_mut().for_each(|it| *it = metric.of_reduced(*it)),
+            }
+        }
+    }
+
+    /// `answer(row, its distances to all)` for some rows, in parallel.
+    pub fn map<T: Send>(
+        &self,
+        rows: Range<usize>,
+        control: &Control,
+        answer: impl Fn(usize, &mut [f64]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let cycles = self.count() * (self.cycles() + 1);
+        let tasks = blocks(rows.clone(), LANES * (1 + 30_000 / cycles));
+        let parts = control.map(rows.len().saturating_mul(cycles), tasks, |task| {
+            let (mut lines, mut answers) =
+                (vec![Vec::new(); self.batch()], Vec::with_capacity(task.len()));
+            for batch in blocks(task, self.batch()) {
+                self.fill(
+                    &Vec::from_iter(batch.start as u32..batch.end as u32),
+                    self.count(),
+                    &mut lines,
+                );
+                answers.extend(batch.zip(&mut lines).map(|(row, line)| answer(row, line)));
+            }
+            Ok(answers)
+        })?;
+        Ok(parts.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,270 @@
+//! The minimum spanning tree of points, by Borůvka's rounds on an index.
+//!
+//! An edge weighs the largest of its length and its ends' core distances. In each round every part
+//! takes a lightest edge out of itself, so there are at most log n. A point remembers its nearest
+//! outsider or a bound on that, and searches again only if it might beat what its part has. Of equal
+//! edges any may be taken, since every such tree has the same clusters at every height. Tasks share
+//! nothing within a round, so the choice does not depend on the threads.
+
+use std::ops::Range;
+
+use super::scout::{Lead, Scout};
+use super::{Edge, NOBODY, Unions};
+use crate::base::simd::with_simd;
+use crate::base::{Control, Result};
+use crate::distance::lanes::{Lane, lanes};
+use crate::distance::tile::LANES;
+use crate::distance::{Cloud, blocks, larger};
+use crate::neighbors::{Cores, Neighbors, Shape, Tree, TreeJob, Walk};
+
+/// The part of a node whose points are in several.
+pub(super) const MIXED: u32 = u32::MAX;
+
+/// The edges, in no order and with reduced heights.
+pub fn spanning_tree(neighbors: &Neighbors, cores: &Cores, control: &Control) -> Result<Vec<Edge>> {
+    neighbors.index().with_tree(Rounds { cloud: neighbors.cloud(), cores, control })
+}
+
+struct Rounds<'a> {
+    cloud: &'a Cloud<'a>,
+    cores: &'a Cores,
+    control: &'a Control<'a>,
+}
+
+/// The parts so far. A slot is a lane of a leaf, and spare ones copy their leaf's first.
+pub(super) struct Forest<'a> {
+    pub cloud: &'a Cloud<'a>,
+    pub shape: &'a Shape,
+    pub cores: Vec<[f64; LANES]>,
+    pub parts: Vec<[u32; LANES]>,
+    /// For each node.
+    pub least_cores: Vec<f64>,
+    pub node_parts: Vec<u32>,
+    /// For each part: its number of points, and its lightest edge yet, between slots.
+    sizes: Vec<u32>,
+    best: Vec<Edge>,
+}
+
+const NO_EDGE: Edge = Edge { ends: [NOBODY; 2], height: f64::INFINITY };
+
+impl TreeJob for Rounds<'_> {
+    type Output = Result<Vec<Edge>>;
+
+    fn run<T: Lane>(self, tree: &Tree<T>, shape: &Shape) -> Self::Output {
+        let Self { cloud, cores, control } = self;
+        let mut forest = Forest::new(cloud, shape, &cores.distances);
+        let new_lead = |cores: &[f64; LANES]| Lead { floors: *cores, partners: [NOBODY; LANES] };
+        let mut leads = Vec::from_iter(forest.cores.iter().map(new_lead));
+        let slots = if cores.lists.is_empty() { Vec::new() } else { shape.slots(cloud.len()) };
+        let size = (leads.len() / 64).clamp(if cloud.width() > 8 { 4 } else { 32 }, 512);
+        let (mut edges, cycles) = (Vec::with_capacity(cloud.len()), cloud.len() * cloud.width());
+        while forest.sizes.len() > 1 {
+            // The others' edges are enough, and this one's search is the longest.
+            let idle =
+                (0..forest.sizes.len() as u32).max_by_key(|&part| forest.sizes[part as usize]);
+            let tasks = blocks(0..leads.len(), size).zip(leads.chunks_mut(size));
+            let offers =
+                control.map(4 * cycles, tasks, |task| Ok(forest.recall(task, cores, &slots)))?;
+            forest.accept(offers);
+            forest.best[idle.unwrap_or(0) as usize] = Edge { height: 0.0, ..NO_EDGE };
+            let tasks = blocks(0..leads.len(), size).zip(leads.chunks_mut(size));
+            let offers =
+                control.map(50 * cycles, tasks, |task| forest.search(tree, task, control))?;
+            forest.accept(offers);
+            forest.join(&mut edges);
+        }
+        Ok(edges)
+    }
+}
+
+impl<'a> Forest<'a> {
+    fn new(cloud: &'a Cloud<'a>, shape: &'a Shape, cores: &[f64]) -> Self {
+        let cores = Vec::from_iter(
+            shape.leaves.iter().map(|leaf| leaf.points.map(|point| cores[point as usize])),
+        );
+        let mut count = 0;
+        let number = |len: u8| {
+            let first = count;
+            count += u32::from(len);
+            std::array::from_fn(|lane| first + if lane < len.into() { lane as u32 } else { 0 })
+        };
+        let parts = shape.leaves.iter().map(|leaf| leaf.len).map(number).collect();
+        let least_cores =
+            shape.fold(|leaf| cores[leaf].into_iter().fold(f64::INFINITY, f64::min), f64::min);
+        let (sizes, best) = (vec![1; cloud.len()], vec![NO_EDGE; cloud.len()]);
+        Self {
+            cloud,
+            shape,
+            cores,
+            parts,
+            least_cores,
+            node_parts: vec![MIXED; shape.nodes.len()],
+            sizes,
+            best,
+        }
+    }
+
+    #[inline(always)]
+    fn part(&self, slot: u32) -> u32 {
+        self.parts.as_flattened()[slot as usize]
+    }
+
+    /// Offers the edges that are known without a search, and forgets those that have gone inside.
+    fn recall(
+        &self,
+        (leaves, leads): (Range<usize>, &mut [Lead]),
+        cores: &Cores,
+        slots: &[u32],
+    ) -> Offers {
+        let (mut offers, listed) = (Offers::default(), cores.lists.len() / self.cloud.len());
+        for (leaf, Lead { floors, partners }) in leaves.zip(leads) {
+            let known = if listed > 0 {
+                self.shape.occupied(leaf)
+            } else {
+                crate::distance::lanes::lanes_where(|lane| partners[lane] != NOBODY)
+            };
+            for lane in lanes(known) {
+                let (slot, part) = ((leaf * LANES + lane) as u32, self.parts[leaf][lane]);
+                if partners[lane] != NOBODY && self.part(partners[lane]) != part {
+                    offers.add(part, Edge { ends: [slot, partners[lane]], height: floors[lane] });
+                    continue;
+                }
+                partners[lane] = NOBODY;
+                let list = &cores.lists[self.shape.leaves[leaf].points[lane] as usize * listed..]
+                    [..listed];
+                let Some(last) = list.last() else { continue };
+                let unlisted = larger(last.reduced(), self.cores[leaf][lane]);
+                if floors[lane] > unlisted {
+                    continue;
+                }
+                if list[0].reduced() == 0.0
+                    && slots[list[0].point() as usize] != slot
+                    && self.part(slots[list[0].point() as usize]) == part
+                {
+                    // An earlier repeat of this point searches for both.
+                    floors[lane] = f64::INFINITY;
+                    continue;
+                }
+                let mut lightest = NO_EDGE;
+                for (other, length) in
+                    list.iter().map(|it| (slots[it.point() as usize], it.reduced()))
+                {
+                    let height = length
+                        .max(self.cores[leaf][lane])
+                        .max(self.cores.as_flattened()[other as usize]);
+                    if height < lightest.height && self.part(other) != part {
+                        lightest = Edge { ends: [slot, other], height };
+                    }
+                }
+                offers.add(part, lightest);
+                floors[lane] = lightest.height.min(unlisted);
+                partners[lane] =
+                    if lightest.height <= unlisted { lightest.ends[1] } else { NOBODY };
+            }
+        }
+        offers
+    }
+
+    fn search<T: Lane>(
+        &self,
+        tree: &Tree<T>,
+        (leaves, leads): (Range<usize>, &mut [Lead]),
+        control: &Control,
+    ) -> Result<Offers> {
+        let (mut offers, mut walk, mut scout) =
+            (Offers::default(), Walk::new(tree, self.shape), Scout::new(tree, self));
+        for (leaf, lead) in leaves.zip(leads) {
+            let parts = &self.parts[leaf];
+            let to_beat = |part: u32| self.best[part as usize].height.min(offers.lightest(part));
+            let is_whole = parts.iter().all(|part| *part == parts[0]);
+            let bounds = if is_whole { [to_beat(parts[0]); LANES] } else { parts.map(to_beat) };
+            let found = with_simd!(simd => scout.search(simd, &mut walk, (leaf, is_whole), bounds, lead, control))?;
+            for lane in lanes(found) {
+                let ends = [(leaf * LANES + lane) as u32, lead.partners[lane]];
+                offers.add(parts[lane], Edge { ends, height: lead.floors[lane] });
+            }
+        }
+        Ok(offers)
+    }
+
+    fn accept(&mut self, offers: Vec<Offers>) {
+        for (part, edge) in offers.into_iter().flat_map(|offers| offers.edges) {
+            if edge.height < self.best[part as usize].height {
+                self.best[part as usize] = edge;
+            }
+        }
+    }
+
+    /// Takes each part's edge unless it closes a cycle, which only equal ones can, and numbers the
+    /// new parts.
+    fn join(&mut self, edges: &mut Vec<Edge>) {
+        let mut unions = Unions::apart(self.sizes.len());
+        for &Edge { ends, height } in self.best.iter().filter(|edge| edge.ends[0] != NOBODY) {
+            if unions.unite(self.part(ends[0]), self.part(ends[1])).is_some() {
+                let point = |slot: u32| {
+                    self.shape.leaves[slot as usize / LANES].points[slot as usize % LANES]
+                };
+                edges.push(Edge { ends: ends.map(point), height });
+            }
+        }
+        let (mut numbers, mut sizes) = (vec![NOBODY; self.sizes.len()], Vec::new());
+        for (part, size) in self.sizes.iter().enumerate() {
+            let root = unions.find(part as u32) as usize;
+            if numbers[root] == NOBODY {
+                numbers[root] = sizes.len() as u32;
+                sizes.push(0);
+            }
+            numbers[part] = numbers[root];
+            sizes[numbers[part] as usize] += size;
+        }
+        self.parts.as_flattened_mut().iter_mut().for_each(|part| *part = numbers[*part as usize]);
+        let of_leaf = |leaf: usize| {
+            if self.parts[leaf] == [self.parts[leaf][0]; LANES] {
+                self.parts[leaf][0]
+            } else {
+                MIXED
+            }
+        };
+        self.node_parts = self.shape.fold(of_leaf, |a, b| if a == b { a } else { MIXED });
+        self.best.clear();
+        self.best.resize(sizes.len(), NO_EDGE);
+        self.sizes = sizes;
+    }
+}
+
+/// The edges that one task has for parts. It keeps only the lightest of the parts that it met lately.
+struct Offers {
+    edges: Vec<(u32, Edge)>,
+    /// Positions in `edges`, by the low bits of their parts.
+    recent: [u32; 256],
+}
+
+impl Default for Offers {
+    fn default() -> Self {
+        Self { edges: Vec::new(), recent: [NOBODY; 256] }
+    }
+}
+
+impl Offers {
+    #[inline(always)]
+    fn lightest(&self, part: u32) -> f64 {
+        let known = self.edges.get(self.recent[usize::from(part as u8)] as usize);
+        known.filter(|known| known.0 == part).map_or(f64::INFINITY, |known| known.1.height)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, part: u32, edge: Edge) {
+        let recent = &mut self.recent[usize::from(part as u8)];
+        match self.edges.get_mut(*recent as usize) {
+            Some((known, lightest)) if *known == part => {
+                if edge.height < lightest.height {
+                    *lightest = edge;
+                }
+            }
+            _ => {
+                *recent = self.edges.len() as u32;
+                self.edges.push((part, edge));
+            }
+        }
+    }
+}

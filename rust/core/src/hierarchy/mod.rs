@@ -1,0 +1,15 @@
+//! Methods that order all rows in a tree, and cut clusters from that.
+
+mod corpus;
+mod cuts;
+mod divisive;
+pub mod hdbscan;
+pub mod linkage;
+pub mod optics;
+mod reachability;
+
+pub use corpus::Corpus;
+pub use cuts::{Cut, Cuts, Hierarchy, Strategy};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,280 @@
+//! A fit of OPTICS, and the clusters that can be drawn from it.
+
+use serde::{Deserialize, Serialize};
+
+use super::order::Order;
+use super::xi::Valleys;
+use crate::base::{Control, Matrix, Result, require};
+use crate::distance::Metric;
+use crate::graph::{Growth, NOBODY, grow};
+use crate::hierarchy::Corpus;
+use crate::neighbors::{Algorithm, Neighbors};
+use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, NOISE, Predictor};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Optics {
+    /// `None` for a matrix of distances.
+    pub metric: Option<Metric>,
+    pub min_samples: Size,
+    pub max_eps: f64,
+    pub extraction: Extraction,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Size {
+    Weight(f64),
+    /// Of the weight of all rows.
+    Share(f64),
+}
+
+impl Size {
+    fn within(self, corpus: &Corpus, name: &str) -> Result<f64> {
+        let weight = match self {
+            Self::Weight(weight) => weight,
+            Self::Share(share) => (share * corpus.total_weight()).floor().max(2.0),
+        };
+        corpus.check_weight_for(name, weight).map(|()| weight)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Extraction {
+    Dbscan(f64),
+    Xi { xi: f64, min_cluster_size: Option<Size>, corrects: bool },
+}
+
+/// The predictor. All but `order` are by point.
+#[derive(Serialize, Deserialize)]
+pub struct Plot {
+    corpus: Corpus,
+    min_samples: f64,
+    max_eps: f64,
+    order: Vec<u32>,
+    cores: Vec<f64>,
+    reaches: Vec<f64>,
+    predecessors: Vec<u32>,
+    clusters: Clusters,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Clusters {
+    labels: Vec<Label>,
+    /// For each label, how far from its points a new row may be.
+    radii: Vec<f64>,
+    /// All valleys, if those were sought.
+    valleys: Option<Vec<[usize; 2]>>,
+}
+
+impl BatchMethod for Optics {
+    type Fitted = Plot;
+
+    fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Plot, Vec<Label>)> {
+        let (corpus, max_eps) = (Corpus::new(chunk, self.metric, control)?, self.max_eps);
+        let min_samples = self.min_samples.within(&corpus, "min_samples")?;
+        check(self.extraction, &corpus, max_eps)?;
+        let up_to = |limit: f64| move |core: f64| if core <= limit { core } else { f64::INFINITY };
+        let (cores, Growth { order, costs: reaches, predecessors }) = if let Some(cloud) =
+            corpus.cloud()
+        {
+            let (metric, limit) = (cloud.metric(), cloud.metric().limit(max_eps));
+            let algorithm = if cloud.width() <= 3 { Algorithm::Grid } else { Algorithm::KdTree };
+            let neighbors = Neighbors::new(cloud.borrowed(), algorithm, control)?;
+            let cores = neighbors.cores(corpus.weights(), min_samples, 0, control)?.distances;
+            let mut cores = Vec::from_iter(cores.into_iter().map(up_to(limit)));
+            let mut growth =
+                neighbors.index().with_tree(Order { cloud, cores: &cores, limit, control })?;
+            let finite = cores.iter_mut().chain(&mut growth.costs).filter(|it| it.is_finite());
+            finite.for_each(|it| *it = metric.of_reduced(*it));
+            (cores, growth)
+        } else {
+            let roster = corpus.roster(chunk.matrix, 0..corpus.count() as u32);
+            let cores = Vec::from_iter(
+                corpus.cores_in(&roster, min_samples, control)?.into_iter().map(up_to(max_eps)),
+            );
+            let growth = grow(
+                &roster,
+                |from, _, distance| up_to(max_eps)(distance).max(cores[from]),
+                control,
+            )?;
+            (cores, growth)
+        };
+        let clusters = Clusters::default();
+        let mut plot =
+            Plot { corpus, min_samples, max_eps, order, cores, reaches, predecessors, clusters };
+        plot.clusters = plot.clusters_by(self.extraction, control)?;
+        let labels =
+            plot.corpus.label_rows(&plot.clusters.labels, || plot.label(chunk.matrix, control))?;
+        Ok((plot, labels))
+    }
+
+    fn is_sound(Plot { corpus, order, cores, reaches, predecessors, clusters, .. }: &Plot) -> bool {
+        let (count, Clusters { labels, radii, .. }) = (corpus.count(), clusters);
+        (corpus.is_sound()
+            && [order.len(), cores.len(), reaches.len(), predecessors.len(), labels.len()]
+                == [count; 5])
+            && order
+                .iter()
+                .chain(predecessors.iter().filter(|it| **it != NOBODY))
+                .all(|&it| (it as usize) < count)
+            && labels.iter().all(|label| (NOISE..radii.len() as Label).contains(label))
+    }
+}
+
+fn check(extraction: Extraction, corpus: &Corpus, max_eps: f64) -> Result<()> {
+    match extraction {
+        Extraction::Dbscan(eps) => {
+            require!(eps <= max_eps, "eps={eps} must be at most max_eps={max_eps}")
+        }
+        Extraction::Xi { min_cluster_size, .. } => {
+            min_cluster_size.map(|it| it.within(corpus, "min_cluster_size")).transpose()?;
+        }
+    }
+    Ok(())
+}
+
+impl Plot {
+    fn clusters_by(&self, extraction: Extraction, control: &Control) -> Result<Clusters> {
+        let mut clusters =
+            Clusters { labels: vec![NOISE; self.order.len()], ..Clusters::default() };
+        let points = self.order.iter().map(|&point| point as usize);
+        match extraction {
+            Extraction::Dbscan(eps) => {
+                for point in points {
+                    // With no bound on `eps`, a point that nothing reaches still starts a cluster.
+                    let is_reached = self.reaches[point] <= eps.min(f64::MAX);
+                    if !is_reached && self.cores[point] <= eps.min(f64::MAX) {
+                        clusters.radii.push(eps);
+                    } else if !is_reached {
+                        continue;
+                    }
+                    clusters.labels[point] = clusters.radii.len() as Label - 1;
+                }
+            }
+            Extraction::Xi { xi, min_cluster_size, corrects } => {
+                let least =
+                    min_cluster_size.map(|size| size.within(&self.corpus, "min_cluster_size"));
+                let valleys = self.valleys(
+                    xi,
+                    least.transpose()?.unwrap_or(self.min_samples),
+                    corrects,
+                    control,
+                )?;
+                // A valley that holds or meets an earlier one is no cluster, and they come by their ends.
+                let mut taken = std::collections::BTreeMap::new();
+                for &[first, last] in &valleys {
+                    if taken.range(..=last).next_back().is_none_or(|(_, end)| *end < first) {
+                        taken.insert(first, last);
+                        let inside = &self.order[first..=last];
+                        inside.iter().for_each(|&point| {
+                            clusters.labels[point as usize] = clusters.radii.len() as Label
+                        });
+                        clusters.radii.push(
+                            inside[1..]
+                                .iter()
+                                .map(|&point| self.reaches[point as usize])
+                                .fold(0.0, f64::max),
+                        );
+                    }
+                }
+                clusters.valleys = Some(valleys);
+            }
+        }
+        Ok(clusters)
+    }
+
+    fn valleys(
+        &self,
+        xi: f64,
+        least_weight: f64,
+        corrects: bool,
+        control: &Control,
+    ) -> Result<Vec<[usize; 2]>> {
+        let points = self.order.iter().map(|&point| point as usize);
+        let plot =
+            Vec::from_iter(points.clone().map(|point| self.reaches[point]).chain([f64::INFINITY]));
+        let (mut positions, mut weights_before) = (vec![NOBODY; self.order.len()], vec![0.0]);
+        for (at, point) in points.clone().enumerate() {
+            positions[point] = at as u32;
+            weights_before.push(weights_before[at] + self.corpus.weight(point));
+        }
+        let position = |point: usize| {
+            positions.get(self.predecessors[point] as usize).copied().unwrap_or(NOBODY)
+        };
+        let predecessors = corrects.then(|| Vec::from_iter(points.map(position)));
+        let (predecessors, patience) = (predecessors.as_deref(), self.min_samples as usize);
+        Valleys {
+            plot: &plot,
+            predecessors,
+            weights_before: &weights_before,
+            slope: 1.0 - xi,
+            patience,
+            least_weight,
+        }
+        .find(control)
+    }
+
+    /// The labels of the rows under another extraction.
+    pub fn extract(&self, extraction: Extraction, control: &Control) -> Result<Vec<Label>> {
+        check(extraction, &self.corpus, self.max_eps)?;
+        Ok(self.corpus.by_row(self.clusters_by(extraction, control)?.labels, NOISE))
+    }
+
+    fn row_of(&self, point: u32) -> i64 {
+        if point == NOBODY { -1 } else { self.corpus.row_of(point as usize) as i64 }
+    }
+
+    pub fn ordering(&self) -> Vec<i64> {
+        self.order.iter().map(|&point| self.row_of(point)).collect()
+    }
+
+    pub fn predecessors(&self) -> Vec<i64> {
+        self.corpus.by_row(self.predecessors.iter().map(|&point| self.row_of(point)).collect(), -1)
+    }
+
+    pub fn core_distances(&self) -> Vec<f64> {
+        self.corpus.by_row(self.cores.clone(), f64::INFINITY)
+    }
+
+    pub fn reachabilities(&self) -> Vec<f64> {
+        self.corpus.by_row(self.reaches.clone(), f64::INFINITY)
+    }
+
+    pub fn hierarchy(&self) -> Option<&[[usize; 2]]> {
+        self.clusters.valleys.as_deref()
+    }
+
+    fn label(&self, matrix: Matrix, control: &Control) -> Result<Vec<Label>> {
+        let (mut found, Clusters { labels, radii, .. }) =
+            (vec![NOISE; matrix.height], &self.clusters);
+        self.corpus.nearest(matrix, &mut found, control, |point, distance| {
+            let is_near =
+                radii.get(labels[point] as usize).is_some_and(|radius| distance <= *radius);
+            if is_near { labels[point] } else { NOISE }
+        })?;
+        Ok(found)
+    }
+}
+
+impl Predictor for Plot {
+    fn width(&self) -> usize {
+        self.corpus.width()
+    }
+
+    fn cycles(&self, rows: usize) -> usize {
+        self.corpus.cycles(rows)
+    }
+
+    fn predict(&self, matrix: Matrix, control: &Control) -> Result<Labels> {
+        self.label(matrix, control).map(Labels::Long)
+    }
+
+    fn score(&self, matrix: Matrix, scores: &mut [f64], control: &Control) -> Result<()> {
+        self.corpus.nearest(matrix, scores, control, |_, distance| 0.0 - distance)
+    }
+
+    fn clusters(&self) -> Vec<ClusterInfo> {
+        self.corpus.describe(&self.clusters.labels)
+    }
+}

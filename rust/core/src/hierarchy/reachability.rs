@@ -1,0 +1,91 @@
+//! Core distances, and the minimum spanning tree under mutual reachability.
+
+use super::Corpus;
+use crate::base::{Control, Result, require};
+use crate::distance::{Cloud, Roster};
+use crate::graph::{Edge, Growth, grow, sort_edges, spanning_tree};
+use crate::neighbors::{Algorithm, Neighbors};
+
+/// The nearest points that are listed for each, to spare the first rounds their searches.
+const LISTED: usize = 8;
+
+impl Corpus {
+    pub(super) fn check_weight_for(&self, name: &str, wanted: f64) -> Result<()> {
+        let total = self.total_weight();
+        require!(
+            wanted <= total,
+            "{name}={wanted} is more than the weight of all rows (n_samples={total})"
+        );
+        Ok(())
+    }
+
+    /// The core distances of a roster of all points.
+    pub(super) fn cores_in(
+        &self,
+        roster: &Roster,
+        wanted: f64,
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        roster.map(0..self.count(), control, |_, distances| {
+            self.nearest_in(|point| distances[point], wanted)
+                .last()
+                .map_or(0.0, |last| last.reduced())
+        })
+    }
+}
+
+/// An edge weighs the largest of its length over `alpha`, and the core distances at its ends.
+#[derive(Clone, Copy)]
+pub struct Reachability<'a> {
+    pub weights: Option<&'a [f64]>,
+    /// The weight within a core distance. With 0, edges are their lengths.
+    pub wanted: f64,
+    pub alpha: f64,
+    pub algorithm: Algorithm,
+}
+
+impl Reachability<'_> {
+    pub const PLAIN: Self =
+        Self { weights: None, wanted: 0.0, alpha: 1.0, algorithm: Algorithm::Auto };
+
+    /// The core distances, and the edges of the tree in rising order.
+    pub fn span(self, cloud: &Cloud, control: &Control) -> Result<(Vec<f64>, Vec<Edge>)> {
+        let (metric, neighbors) =
+            (cloud.metric(), Neighbors::new(cloud.borrowed(), self.algorithm, control)?);
+        let listed = if cloud.width() > crate::distance::NARROW { 2 * LISTED } else { LISTED };
+        let mut cores = neighbors.cores(self.weights, self.wanted, listed, control)?;
+        let seen = Vec::from_iter(cores.distances.iter().map(|&core| metric.of_reduced(core)));
+        if self.alpha != 1.0 {
+            cores.distances =
+                seen.iter().map(|core| metric.limit(core * self.alpha).min(1e300)).collect();
+        }
+        let mut edges = spanning_tree(&neighbors, &cores, control)?;
+        for Edge { ends, height } in &mut edges {
+            *height = metric.of_reduced(*height);
+            if self.alpha != 1.0 {
+                let [a, b] = ends.map(|end| end as usize);
+                *height = (crate::distance::Source::Points(cloud).between(a, b) / self.alpha)
+                    .max(seen[a])
+                    .max(seen[b]);
+            }
+        }
+        sort_edges(&mut edges, control).map(|()| (seen, edges))
+    }
+
+    /// The same edges from all pairs.
+    pub fn span_roster(
+        self,
+        roster: &Roster,
+        cores: &[f64],
+        control: &Control,
+    ) -> Result<Vec<Edge>> {
+        let weigh = |a: usize, b: usize, distance: f64| {
+            (distance / self.alpha).max(cores[a]).max(cores[b]).min(f64::MAX)
+        };
+        let Growth { order, costs, predecessors } = grow(roster, weigh, control)?;
+        let edge =
+            |&to: &u32| Edge { ends: [predecessors[to as usize], to], height: costs[to as usize] };
+        let mut edges = Vec::from_iter(order[1..].iter().map(edge));
+        sort_edges(&mut edges, control).map(|()| edges)
+    }
+}

@@ -1,0 +1,159 @@
+//! Takes a packet of up to sixteen queries through a tree together, one in each lane.
+//!
+//! A packet enters a node if any lane may find something there, so its queries should lie near each
+//! other. A lane that has found too little to have a limit goes to its nearer child first. The
+//! others follow the majority.
+
+use fearless_simd::Simd;
+
+use super::Shape;
+use super::tree::{Bound, Tree};
+use crate::base::{Control, Result};
+use crate::distance::lanes::{Axis, Lane, Mask, Probe, not_above};
+use crate::distance::tile::LANES;
+
+/// What a packet looks for.
+pub trait Quest<T: Lane> {
+    fn panel(&self) -> &[Axis<T>];
+
+    /// Whether a node is of no use, however near.
+    #[inline(always)]
+    fn ignores(&self, _node: usize) -> bool {
+        false
+    }
+
+    /// The lanes that may find something in a node, given their screened distances to its box.
+    fn open<S: Simd>(&self, simd: S, node: usize, gaps: &[T; LANES]) -> Mask;
+
+    /// The lanes that would take anything.
+    fn unlimited(&self) -> Mask;
+
+    fn take<S: Simd>(&mut self, simd: S, node: usize, lanes: Mask);
+}
+
+/// Space that is reused from packet to packet.
+pub struct Walk<'a, T> {
+    tree: &'a Tree<T>,
+    shape: &'a Shape,
+    stack: Vec<Visit<T>>,
+    siblings: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Visit<T> {
+    gaps: [T; LANES],
+    node: usize,
+    lanes: Mask,
+}
+
+impl<'a, T: Lane> Walk<'a, T> {
+    pub fn new(tree: &'a Tree<T>, shape: &'a Shape) -> Self {
+        Self { tree, shape, stack: Vec::new(), siblings: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn down_from_root<S: Simd>(
+        &mut self,
+        simd: S,
+        quest: &mut impl Quest<T>,
+        lanes: Mask,
+        control: &Control,
+    ) -> Result<()> {
+        let gaps = [T::default(); LANES];
+        self.stack.extend(self.shape.root().map(|node| Visit { gaps, node, lanes }));
+        self.finish(simd, quest, control)
+    }
+
+    /// For queries in or near one leaf: that first, and then ever larger subtrees around it.
+    #[inline(always)]
+    pub fn out_from_leaf<S: Simd>(
+        &mut self,
+        simd: S,
+        quest: &mut impl Quest<T>,
+        (leaf, lanes): (usize, Mask),
+        control: &Control,
+    ) -> Result<()> {
+        self.siblings.clear();
+        let home = self.shape.descend_to(leaf, |_, sibling| {
+            if !quest.ignores(sibling) {
+                self.siblings.push(sibling);
+            }
+        });
+        if !quest.ignores(home) {
+            quest.take(simd, home, lanes);
+        }
+        while let Some(near) = self.siblings.pop() {
+            let far = self.siblings.pop();
+            let gaps = self.gaps(simd, quest, [near, far.unwrap_or(near)]);
+            if let Some(node) = far {
+                self.push_if_open(simd, quest, Visit { gaps: gaps[1], node, lanes });
+            }
+            self.push_if_open(simd, quest, Visit { gaps: gaps[0], node: near, lanes });
+            self.finish(simd, quest, control)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push_if_open<S: Simd>(&mut self, simd: S, quest: &impl Quest<T>, visit: Visit<T>) {
+        if visit.lanes & quest.open(simd, visit.node, &visit.gaps) != 0 {
+            self.stack.push(visit);
+        }
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(
+        &mut self,
+        simd: S,
+        quest: &mut impl Quest<T>,
+        control: &Control,
+    ) -> Result<()> {
+        let mut leaves_seen = 0;
+        while let Some(visit) = self.stack.pop() {
+            let open = visit.lanes & quest.open(simd, visit.node, &visit.gaps);
+            if open == 0 || quest.ignores(visit.node) {
+                continue;
+            }
+            if let Some(children) = self.shape.children(visit.node) {
+                self.descend(simd, quest, children, open);
+                continue;
+            }
+            leaves_seen += 1;
+            if leaves_seen % 256 == 0 {
+                control.check()?;
+            }
+            quest.take(simd, visit.node, open);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn gaps<S: Simd>(&self, simd: S, quest: &impl Quest<T>, [a, b]: [usize; 2]) -> [[T; LANES]; 2] {
+        let (tree, zeros) = (self.tree, [T::default(); LANES]);
+        if tree.bound == Bound::None {
+            return [zeros; 2];
+        }
+        let probe = Probe { panel: quest.panel(), lanes: Mask::MAX, limits: &zeros };
+        probe.distances_to_boxes(simd, tree.gauge.screen(), [tree.corners(a), tree.corners(b)])
+    }
+
+    #[inline(always)]
+    fn descend<S: Simd>(
+        &mut self,
+        simd: S,
+        quest: &impl Quest<T>,
+        children: [usize; 2],
+        open: Mask,
+    ) {
+        let gaps = self.gaps(simd, quest, children);
+        let to_left = open & not_above(simd, &gaps[0], &gaps[1]);
+        let first = usize::from(2 * to_left.count_ones() < open.count_ones());
+        let strays = quest.unlimited() & if first == 0 { open & !to_left } else { to_left };
+        let visit = |child: usize, lanes| Visit { gaps: gaps[child], node: children[child], lanes };
+        if strays != 0 {
+            self.stack.push(visit(first, strays));
+        }
+        self.stack.push(visit(1 - first, open));
+        self.stack.push(visit(first, open & !strays));
+    }
+}
