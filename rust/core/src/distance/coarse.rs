@@ -15,7 +15,7 @@ use crate::base::simd::{prefetch, with_simd};
 use crate::base::{Control, Result};
 
 /// Half the square of twice this still fits in an `i32`, and is below the key of no centre.
-const RADIUS: f32 = 32_000.0;
+pub(super) const RADIUS: f32 = 32_000.0;
 /// Rounding moves a point of this many coordinates by at most 128.
 pub const MOST_COORDINATES: usize = 1 << 16;
 /// A point with half a squared norm of this much may have been pulled in.
@@ -113,6 +113,18 @@ impl CoarseRows {
     #[inline(always)]
     pub(super) fn row(&self, index: usize) -> &[i32] {
         &self.values[self.start + index * self.stride..][..self.stride]
+    }
+
+    /// All values from those of one row on.
+    #[inline(always)]
+    pub(super) fn onward(&self, index: usize) -> &[i32] {
+        &self.values[self.start + index * self.stride..]
+    }
+
+    /// The length of a row, and all rows.
+    pub(super) fn all_mut(&mut self) -> (usize, &mut [i32]) {
+        let len = self.values.len() - LANES;
+        (self.stride, &mut self.values[self.start..][..len])
     }
 
     /// Asks the processor to fetch the start of a row that will be read soon.

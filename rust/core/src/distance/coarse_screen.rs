@@ -46,7 +46,8 @@ impl<'a> CoarseScreen<'a> {
         control: &Control,
     ) -> Result<Option<CoarseRows>> {
         let (count, width) = (rows.len(), rows.width());
-        if !(10..=MOST_COORDINATES).contains(&width) || passes < 4 || count < 256 {
+        let narrowest = if centers.len() == 2 { 1 } else { 10 };
+        if !(narrowest..=MOST_COORDINATES).contains(&width) || passes < 4 || count < 256 {
             return Ok(None);
         }
         let size = (count / 8).min(256);
@@ -59,7 +60,9 @@ impl<'a> CoarseScreen<'a> {
         let is_fine = CoarseScreen::new(&trial, centers).close_calls(size) <= size / 3;
         let bytes = count as f64 * (4 * CoarseRows::stride_of(width)) as f64;
         let is_worthwhile = is_fine && ensure_memory(bytes, "", "").is_ok();
-        is_worthwhile.then(|| CoarseRows::new(rows, count, grain, control)).transpose()
+        is_worthwhile
+            .then(|| CoarseRows::new(rows, count.next_multiple_of(LANES), grain, control))
+            .transpose()
     }
 
     /// The centres must have the frame that the rows were made with.

@@ -10,7 +10,8 @@ use fearless_simd_macros::simd;
 
 use super::Norm;
 use super::step::{Step, with_step};
-use super::tile::{LANES, Line, Operands, lanes_of, tile, with_tile_height};
+use super::tile::{LANES, Line, Operands, crossed, lanes_of, tile, with_tile_height};
+use crate::base::simd::inlined;
 
 /// Long rows are abandoned after any run of this many coordinates that shows all to be too far.
 const RUN: usize = 32;
@@ -154,7 +155,12 @@ impl<T: Lane> Probe<'_, T> {
         out.hits = [0; LANES];
         with_step!(norm, step => {
             let measuring = Measuring { probe: self, step, panel: &panel[..self.panel.len()] };
-            with_tile_height!(S, measuring.run(simd, out));
+            let has_room = T::PARTS == 1 && S::f32s::LEN == LANES;
+            if has_room && self.panel.len() > RUN && self.lanes.count_ones() > 8 {
+                measuring.run_all(simd, out);
+            } else {
+                with_tile_height!(S, measuring.run(simd, out));
+            }
         });
     }
 
@@ -186,6 +192,39 @@ struct Measuring<'a, T, Take> {
 }
 
 impl<T: Lane, Take> Measuring<'_, T, Take> {
+    /// All sixteen points in one tile, which reads a long panel once and at half the pace.
+    #[inline(always)]
+    fn run_all<S: Simd>(&self, simd: S, out: &mut Readings<T>)
+    where
+        Take: Step<S, T::Vector<S>>,
+    {
+        let Probe { panel: points, lanes: open, limits } = *self.probe;
+        let zero = T::Vector::splat(simd, T::default());
+        let mut sums = [zero; LANES];
+        for (panel, points) in self.panel.chunks(2 * RUN).zip(points.chunks(2 * RUN)) {
+            let points = &points[..panel.len()];
+            let lines = inlined!(|axis: usize, _| load(simd, &panel[axis].0, 0));
+            let coordinates =
+                inlined!(|axis: usize, at: usize| T::Vector::splat(simd, points[axis].0[at]));
+            let step = inlined!(|a, b, sum| self.step.take(a, b, sum));
+            let [more]: [[_; LANES]; 1] = crossed(zero, panel.len(), (lines, coordinates), step);
+            let mut near = 0;
+            for at in 0..LANES {
+                sums[at] = self.step.join(sums[at], more[at]);
+                out.hits[at] = if open >> at & 1 == 1 {
+                    !sums[at].simd_gt(limits[at]).to_bitmask() as Mask
+                } else {
+                    0
+                };
+                near |= out.hits[at];
+            }
+            if near == 0 {
+                return;
+            }
+        }
+        sums.iter().zip(&mut out.distances).for_each(|(sum, out)| sum.store_slice(out));
+    }
+
     #[inline(always)]
     fn run<S: Simd, const HEIGHT: usize>(&self, simd: S, out: &mut Readings<T>)
     where

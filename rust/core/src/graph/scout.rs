@@ -1,6 +1,6 @@
 //! Finds, for the points of one leaf, their lightest edges out of their parts.
 
-use fearless_simd::{f64x8, prelude::*, u32x16};
+use fearless_simd::{mask32x16, mask64x8, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::NOBODY;
@@ -21,6 +21,8 @@ pub struct Lead {
     pub floors: [f64; LANES],
     /// The slot at the end of an edge of just that weight, if one is known.
     pub partners: [u32; LANES],
+    /// The points whose lists of neighbours may still lead out.
+    pub listed: Mask,
 }
 
 pub struct Scout<'a, T> {
@@ -30,6 +32,7 @@ pub struct Scout<'a, T> {
     /// The part of all points of the leaf, or one that no node has.
     part: u32,
     size: f32,
+    foresight: f64,
     floors: [f64; LANES],
     /// Only lighter edges are wanted.
     bounds: [f64; LANES],
@@ -42,13 +45,14 @@ pub struct Scout<'a, T> {
 impl<'a, T: Lane> Scout<'a, T> {
     pub fn new(tree: &'a Tree<T>, forest: &'a Forest<'a>) -> Self {
         let (zeros, limits, readings) = Default::default();
-        let found = Lead { floors: zeros, partners: [NOBODY; LANES] };
+        let found = Lead { floors: zeros, partners: [NOBODY; LANES], listed: 0 };
         Self {
             tree,
             forest,
             leaf: 0,
             part: 0,
             size: 0.0,
+            foresight: if tree.gauge.width() > 4 { FORESIGHT } else { 1.0 },
             floors: zeros,
             bounds: zeros,
             limits,
@@ -65,7 +69,7 @@ impl<'a, T: Lane> Scout<'a, T> {
         simd: S,
         walk: &mut Walk<T>,
         (leaf, is_whole): (usize, bool),
-        bounds: [f64; LANES],
+        mut bounds: [f64; LANES],
         lead: &mut Lead,
         control: &Control,
     ) -> Result<Mask> {
@@ -79,60 +83,110 @@ impl<'a, T: Lane> Scout<'a, T> {
         self.part = if is_whole { self.forest.parts[leaf][0] } else { MIXED - 1 };
         (self.leaf, self.size, self.floors) = (leaf, self.tree.size_of_leaf(leaf), lead.floors);
         self.found.floors = [f64::INFINITY; LANES];
-        for (lane, bound) in bounds.into_iter().enumerate() {
-            self.set_bound(lane, self.beyond(bound));
-        }
+        bounds.iter_mut().for_each(|bound| *bound *= self.foresight);
+        self.set_bounds(bounds);
         walk.out_from_leaf(simd, self, (leaf, open), control)?;
-        let mut partnered = 0;
-        for lane in lanes(open) {
-            // An edge above the last bound may not be the lightest.
-            let is_lightest = self.found.floors[lane] <= self.bounds[lane]
-                && self.found.floors[lane] < f64::INFINITY;
-            lead.floors[lane] = larger(lead.floors[lane], self.bounds[lane]);
-            lead.partners[lane] = if is_lightest { self.found.partners[lane] } else { NOBODY };
-            partnered |= Mask::from(is_lightest) << lane;
+        // An edge above the last bound may not be the lightest.
+        let is_found = !not_above(simd, &[f64::INFINITY; LANES], &self.found.floors);
+        let partnered = open & is_found & not_above(simd, &self.found.floors, &self.bounds);
+        let partners = u32x16::load_array_ref(simd, &lead.partners);
+        let found = u32x16::load_array_ref(simd, &self.found.partners);
+        lead.partners = *mask32x16::from_bitmask(simd, partnered.into()).select(found, partners);
+        for half in 0..2 {
+            let (is_open, floors) = (
+                mask64x8::from_bitmask(simd, u64::from(open) >> (half * OCTET)),
+                load(simd, &lead.floors, half),
+            );
+            let raised = is_open.select(floors.max(load(simd, &self.bounds, half)), floors);
+            raised.store_slice(&mut lead.floors[half * OCTET..][..OCTET]);
         }
         Ok(partnered)
     }
 
     #[inline(always)]
-    fn beyond(&self, bound: f64) -> f64 {
-        if self.tree.gauge.width() > 4 { bound * FORESIGHT } else { bound }
+    fn set_bounds(&mut self, bounds: [f64; LANES]) {
+        let (gauge, mut limits) = (&self.tree.gauge, [T::default(); LANES]);
+        match gauge.is_exact() {
+            true => (0..LANES).for_each(|lane| limits[lane] = T::from_f64(bounds[lane])),
+            false => {
+                (0..LANES).for_each(|lane| limits[lane] = gauge.band(bounds[lane], self.size).outer)
+            }
+        }
+        (self.bounds, self.limits) = (bounds, limits);
     }
 
+    /// Takes a leaf one lane at a time.
     #[inline(always)]
-    fn set_bound(&mut self, lane: usize, bound: f64) {
-        self.bounds[lane] = bound;
-        self.limits[lane] = self.tree.gauge.band(bound, self.size).outer;
+    fn take_by_lane<S: Simd>(&mut self, simd: S, leaf: usize, open: Mask) {
+        let (Forest { shape, cores, parts, cloud, .. }, gauge) = (self.forest, &self.tree.gauge);
+        let probe = Probe { panel: self.tree.panel(self.leaf), lanes: open, limits: &self.limits };
+        probe.measure(simd, gauge.screen(), self.tree.panel(leaf), &mut self.readings);
+        let (theirs, occupied) = (u32x16::load_array_ref(simd, &parts[leaf]), shape.occupied(leaf));
+        let row = |leaf: usize, lane: usize| cloud.row(shape.leaves[leaf].points[lane] as usize);
+        for lane in lanes(self.readings.points_with_hits(occupied)) {
+            let outside = theirs.simd_ne(parts[self.leaf][lane]).to_bitmask() as Mask;
+            let is_light = !not_above(simd, &[self.bounds[lane]; LANES], &cores[leaf]);
+            for other in lanes(self.readings.hits[lane] & occupied & outside & is_light) {
+                let length = match self.readings.distances[lane][other] {
+                    screened if gauge.is_exact() => screened.into(),
+                    screened if screened > self.limits[lane] => continue,
+                    _ => gauge.norm().between(row(self.leaf, lane), row(leaf, other)),
+                };
+                let height = larger(length, larger(cores[self.leaf][lane], cores[leaf][other]));
+                if height < self.bounds[lane] {
+                    (self.found.floors[lane], self.found.partners[lane]) =
+                        (height, (leaf * LANES + other) as u32);
+                    self.bounds[lane] = height;
+                    self.limits[lane] = gauge.band(height, self.size).outer;
+                }
+            }
+        }
     }
 
-    /// The lightest edge from one lane to those `hits` of a leaf, and the lane that it ends in.
+    /// Takes a leaf one of its points at a time, for all lanes at once and with no branch.
     #[inline(always)]
-    fn lightest<S: Simd>(&self, simd: S, lane: usize, leaf: usize, hits: Mask) -> (f64, usize) {
-        let (forest, core) = (self.forest, self.forest.cores[self.leaf][lane]);
-        if !self.tree.gauge.is_exact() {
-            let row = |leaf: usize, lane: usize| {
-                forest.cloud.row(forest.shape.leaves[leaf].points[lane] as usize)
-            };
-            let edge = |other: usize| {
-                let length = self.tree.gauge.norm().between(row(self.leaf, lane), row(leaf, other));
-                (larger(length, larger(core, forest.cores[leaf][other])), other)
-            };
-            return lanes(hits).map(edge).fold((f64::INFINITY, 0), smaller);
+    fn take_by_point<S: Simd>(&mut self, simd: S, leaf: usize) {
+        let Forest { shape, cores, parts, .. } = self.forest;
+        let probe = Probe {
+            panel: self.tree.panel(leaf),
+            lanes: shape.occupied(leaf),
+            limits: &self.limits,
+        };
+        probe.measure(
+            simd,
+            self.tree.gauge.screen(),
+            self.tree.panel(self.leaf),
+            &mut self.readings,
+        );
+        let (own_parts, own_cores) =
+            (u32x16::load_array_ref(simd, &parts[self.leaf]), &cores[self.leaf]);
+        let mut partners = u32x16::load_array_ref(simd, &self.found.partners);
+        let (mut bounds, mut improved) =
+            ([load(simd, &self.bounds, 0), load(simd, &self.bounds, 1)], 0);
+        let points = self.readings.distances.iter().zip(&cores[leaf]).zip(&parts[leaf]);
+        for (slot, ((lengths, &core), &part)) in
+            ((leaf * LANES) as u32..).zip(points.take(shape.leaves[leaf].len.into()))
+        {
+            let (outside, lengths, mut better) =
+                (own_parts.simd_ne(part).to_bitmask(), widened(lengths), 0);
+            for (half, bound) in bounds.iter_mut().enumerate() {
+                let height = load(simd, &lengths, half).max(load(simd, own_cores, half).max(core));
+                let height =
+                    mask64x8::from_bitmask(simd, outside >> (half * OCTET)).select(height, *bound);
+                better |= height.simd_lt(*bound).to_bitmask() << (half * OCTET);
+                *bound = bound.min(height);
+            }
+            partners =
+                mask32x16::from_bitmask(simd, better).select(u32x16::splat(simd, slot), partners);
+            improved |= better;
         }
-        let lengths = widened(&self.readings.distances[lane]);
-        let mut heights = [f64x8::splat(simd, f64::INFINITY); 2];
-        for (part, height) in heights.iter_mut().enumerate() {
-            let is_hit =
-                fearless_simd::mask64x8::from_bitmask(simd, u64::from(hits) >> (part * OCTET));
-            let own =
-                load(simd, &lengths, part).max(load(simd, &forest.cores[leaf], part)).max(core);
-            *height = is_hit.select(own, *height);
+        self.found.partners = *partners;
+        for (half, bound) in bounds.into_iter().enumerate() {
+            let is_new = mask64x8::from_bitmask(simd, improved >> (half * OCTET));
+            let found = is_new.select(bound, load(simd, &self.found.floors, half));
+            found.store_slice(&mut self.found.floors[half * OCTET..][..OCTET]);
+            bound.store_slice(&mut self.bounds[half * OCTET..][..OCTET]);
         }
-        let least = heights[0].min(heights[1]).reduce_min();
-        let places = heights[0].simd_eq(least).to_bitmask()
-            | heights[1].simd_eq(least).to_bitmask() << OCTET;
-        (least, places.trailing_zeros() as usize)
     }
 }
 
@@ -171,31 +225,20 @@ impl<T: Lane> Quest<T> for Scout<'_, T> {
 
     #[inline(always)]
     fn take<S: Simd>(&mut self, simd: S, node: usize, open: Mask) {
-        let (Forest { shape, cores, parts, .. }, leaf) =
-            (self.forest, self.forest.shape.first_leaf(node));
-        let probe = Probe { panel: self.tree.panel(self.leaf), lanes: open, limits: &self.limits };
-        probe.measure(simd, self.tree.gauge.screen(), self.tree.panel(leaf), &mut self.readings);
-        let (theirs, occupied) = (u32x16::load_array_ref(simd, &parts[leaf]), shape.occupied(leaf));
-        let mut least = f64::INFINITY;
-        for lane in lanes(self.readings.points_with_hits(occupied)) {
-            let outside = theirs.simd_ne(parts[self.leaf][lane]).to_bitmask() as Mask;
-            let is_light = !not_above(simd, &[self.bounds[lane]; LANES], &cores[leaf]);
-            let hits = self.readings.hits[lane] & occupied & outside & is_light;
-            if hits == 0 {
-                continue;
-            }
-            let (height, other) = self.lightest(simd, lane, leaf, hits);
-            if height < self.bounds[lane] {
-                (self.found.floors[lane], self.found.partners[lane]) =
-                    (height, (leaf * LANES + other) as u32);
-                self.set_bound(lane, height);
-                least = smaller(least, height);
-            }
+        let (gauge, leaf) = (&self.tree.gauge, self.forest.shape.first_leaf(node));
+        if gauge.is_exact() && open.count_ones() as usize + 2 >= 2 * gauge.width() {
+            self.take_by_point(simd, leaf);
+        } else {
+            self.take_by_lane(simd, leaf, open);
         }
-        if self.part != MIXED - 1 && least < f64::INFINITY {
-            for lane in 0..LANES {
-                self.set_bound(lane, smaller(self.bounds[lane], self.beyond(least)));
-            }
+        let mut bounds = self.bounds;
+        if self.part != MIXED - 1 {
+            // One part needs only its lightest edge.
+            let least = load(simd, &self.found.floors, 0)
+                .min(load(simd, &self.found.floors, 1))
+                .reduce_min();
+            bounds.iter_mut().for_each(|bound| *bound = smaller(*bound, least * self.foresight));
         }
+        self.set_bounds(bounds);
     }
 }

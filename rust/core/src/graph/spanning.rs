@@ -12,22 +12,22 @@ use super::scout::{Lead, Scout};
 use super::{Edge, NOBODY, Unions};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
-use crate::distance::lanes::{Lane, lanes};
+use crate::distance::lanes::{Lane, Mask, lanes, lanes_where};
 use crate::distance::tile::LANES;
 use crate::distance::{Cloud, blocks, larger};
-use crate::neighbors::{Cores, Neighbors, Shape, Tree, TreeJob, Walk};
+use crate::neighbors::{Cores, Neighbor, Neighbors, Shape, Tree, TreeJob, Walk};
 
 /// The part of a node whose points are in several.
 pub(super) const MIXED: u32 = u32::MAX;
 
 /// The edges, in no order and with reduced heights.
-pub fn spanning_tree(neighbors: &Neighbors, cores: &Cores, control: &Control) -> Result<Vec<Edge>> {
+pub fn spanning_tree(neighbors: &Neighbors, cores: Cores, control: &Control) -> Result<Vec<Edge>> {
     neighbors.index().with_tree(Rounds { cloud: neighbors.cloud(), cores, control })
 }
 
 struct Rounds<'a> {
     cloud: &'a Cloud<'a>,
-    cores: &'a Cores,
+    cores: Cores,
     control: &'a Control<'a>,
 }
 
@@ -45,6 +45,32 @@ pub(super) struct Forest<'a> {
     best: Vec<Edge>,
 }
 
+/// The nearest of each point, as their reduced distances and their slots.
+struct Lists<'a> {
+    shape: &'a Shape,
+    len: usize,
+    entries: Vec<(f64, u32)>,
+}
+
+impl<'a> Lists<'a> {
+    fn new(shape: &'a Shape, count: usize, lists: Vec<Neighbor>) -> Self {
+        let (len, slots) =
+            (lists.len() / count, if lists.is_empty() { Vec::new() } else { shape.slots(count) });
+        Self {
+            shape,
+            len,
+            entries: lists
+                .into_iter()
+                .map(|it| (it.reduced(), slots[it.point() as usize]))
+                .collect(),
+        }
+    }
+
+    fn of(&self, slot: u32) -> &[(f64, u32)] {
+        &self.entries[self.shape.point_in(slot) as usize * self.len..][..self.len]
+    }
+}
+
 const NO_EDGE: Edge = Edge { ends: [NOBODY; 2], height: f64::INFINITY };
 
 impl TreeJob for Rounds<'_> {
@@ -53,9 +79,11 @@ impl TreeJob for Rounds<'_> {
     fn run<T: Lane>(self, tree: &Tree<T>, shape: &Shape) -> Self::Output {
         let Self { cloud, cores, control } = self;
         let mut forest = Forest::new(cloud, shape, &cores.distances);
-        let new_lead = |cores: &[f64; LANES]| Lead { floors: *cores, partners: [NOBODY; LANES] };
+        let listed = if cores.lists.is_empty() { 0 } else { Mask::MAX };
+        let new_lead =
+            |cores: &[f64; LANES]| Lead { floors: *cores, partners: [NOBODY; LANES], listed };
         let mut leads = Vec::from_iter(forest.cores.iter().map(new_lead));
-        let slots = if cores.lists.is_empty() { Vec::new() } else { shape.slots(cloud.len()) };
+        let lists = Lists::new(shape, cloud.len(), cores.lists);
         let size = (leads.len() / 64).clamp(if cloud.width() > 8 { 4 } else { 32 }, 512);
         let (mut edges, cycles) = (Vec::with_capacity(cloud.len()), cloud.len() * cloud.width());
         while forest.sizes.len() > 1 {
@@ -63,8 +91,7 @@ impl TreeJob for Rounds<'_> {
             let idle =
                 (0..forest.sizes.len() as u32).max_by_key(|&part| forest.sizes[part as usize]);
             let tasks = blocks(0..leads.len(), size).zip(leads.chunks_mut(size));
-            let offers =
-                control.map(4 * cycles, tasks, |task| Ok(forest.recall(task, cores, &slots)))?;
+            let offers = control.map(4 * cycles, tasks, |task| Ok(forest.recall(task, &lists)))?;
             forest.accept(offers);
             forest.best[idle.unwrap_or(0) as usize] = Edge { height: 0.0, ..NO_EDGE };
             let tasks = blocks(0..leads.len(), size).zip(leads.chunks_mut(size));
@@ -110,59 +137,48 @@ impl<'a> Forest<'a> {
     }
 
     /// Offers the edges that are known without a search, and forgets those that have gone inside.
-    fn recall(
-        &self,
-        (leaves, leads): (Range<usize>, &mut [Lead]),
-        cores: &Cores,
-        slots: &[u32],
-    ) -> Offers {
-        let (mut offers, listed) = (Offers::default(), cores.lists.len() / self.cloud.len());
-        for (leaf, Lead { floors, partners }) in leaves.zip(leads) {
-            let known = if listed > 0 {
-                self.shape.occupied(leaf)
-            } else {
-                crate::distance::lanes::lanes_where(|lane| partners[lane] != NOBODY)
-            };
-            for lane in lanes(known) {
-                let (slot, part) = ((leaf * LANES + lane) as u32, self.parts[leaf][lane]);
-                if partners[lane] != NOBODY && self.part(partners[lane]) != part {
-                    offers.add(part, Edge { ends: [slot, partners[lane]], height: floors[lane] });
+    fn recall(&self, (leaves, leads): (Range<usize>, &mut [Lead]), lists: &Lists) -> Offers {
+        let mut offers = Offers::default();
+        for (leaf, lead) in leaves.zip(leads) {
+            let known = lead.listed | lanes_where(|lane| lead.partners[lane] != NOBODY);
+            for lane in lanes(known & self.shape.occupied(leaf)) {
+                let (slot, part, partner) =
+                    ((leaf * LANES + lane) as u32, self.parts[leaf][lane], lead.partners[lane]);
+                if partner != NOBODY && self.part(partner) != part {
+                    offers.add(part, Edge { ends: [slot, partner], height: lead.floors[lane] });
                     continue;
                 }
-                partners[lane] = NOBODY;
-                let list = &cores.lists[self.shape.leaves[leaf].points[lane] as usize * listed..]
-                    [..listed];
-                let Some(last) = list.last() else { continue };
-                let unlisted = larger(last.reduced(), self.cores[leaf][lane]);
-                if floors[lane] > unlisted {
-                    continue;
+                lead.partners[lane] = NOBODY;
+                if lead.listed >> lane & 1 == 1 {
+                    offers.add(part, self.consult(lists.of(slot), slot, lead));
                 }
-                if list[0].reduced() == 0.0
-                    && slots[list[0].point() as usize] != slot
-                    && self.part(slots[list[0].point() as usize]) == part
-                {
-                    // An earlier repeat of this point searches for both.
-                    floors[lane] = f64::INFINITY;
-                    continue;
-                }
-                let mut lightest = NO_EDGE;
-                for (other, length) in
-                    list.iter().map(|it| (slots[it.point() as usize], it.reduced()))
-                {
-                    let height = length
-                        .max(self.cores[leaf][lane])
-                        .max(self.cores.as_flattened()[other as usize]);
-                    if height < lightest.height && self.part(other) != part {
-                        lightest = Edge { ends: [slot, other], height };
-                    }
-                }
-                offers.add(part, lightest);
-                floors[lane] = lightest.height.min(unlisted);
-                partners[lane] =
-                    if lightest.height <= unlisted { lightest.ends[1] } else { NOBODY };
             }
         }
         offers
+    }
+
+    /// The lightest edge out that a point's list of neighbours has.
+    fn consult(&self, list: &[(f64, u32)], slot: u32, lead: &mut Lead) -> Edge {
+        let (lane, part, cores) =
+            (slot as usize % LANES, self.part(slot), self.cores.as_flattened());
+        let (core, mut lightest) = (cores[slot as usize], NO_EDGE);
+        for &(length, other) in list {
+            let height = larger(length, larger(core, cores[other as usize]));
+            if height < lightest.height && self.part(other) != part {
+                lightest = Edge { ends: [slot, other], height };
+            }
+        }
+        let (unlisted, (nearest, first)) = (larger(list[list.len() - 1].0, core), list[0]);
+        if nearest == 0.0 && first != slot && self.part(first) == part {
+            // An earlier repeat of this point searches for both.
+            (lead.floors[lane], lightest) = (f64::INFINITY, NO_EDGE);
+        }
+        lead.floors[lane] = larger(lead.floors[lane], lightest.height.min(unlisted));
+        match lightest.height <= unlisted {
+            true => lead.partners[lane] = lightest.ends[1],
+            false => lead.listed &= !(1 << lane),
+        }
+        lightest
     }
 
     fn search<T: Lane>(
@@ -176,8 +192,14 @@ impl<'a> Forest<'a> {
         for (leaf, lead) in leaves.zip(leads) {
             let parts = &self.parts[leaf];
             let to_beat = |part: u32| self.best[part as usize].height.min(offers.lightest(part));
-            let is_whole = parts.iter().all(|part| *part == parts[0]);
-            let bounds = if is_whole { [to_beat(parts[0]); LANES] } else { parts.map(to_beat) };
+            let is_whole = is_uniform(parts);
+            let mut bounds = [to_beat(parts[0]); LANES];
+            if !is_whole {
+                bounds
+                    .iter_mut()
+                    .zip(parts)
+                    .for_each(|(bound, &part)| *bound = self.best[part as usize].height);
+            }
             let found = with_simd!(simd => scout.search(simd, &mut walk, (leaf, is_whole), bounds, lead, control))?;
             for lane in lanes(found) {
                 let ends = [(leaf * LANES + lane) as u32, lead.partners[lane]];
@@ -201,10 +223,7 @@ impl<'a> Forest<'a> {
         let mut unions = Unions::apart(self.sizes.len());
         for &Edge { ends, height } in self.best.iter().filter(|edge| edge.ends[0] != NOBODY) {
             if unions.unite(self.part(ends[0]), self.part(ends[1])).is_some() {
-                let point = |slot: u32| {
-                    self.shape.leaves[slot as usize / LANES].points[slot as usize % LANES]
-                };
-                edges.push(Edge { ends: ends.map(point), height });
+                edges.push(Edge { ends: ends.map(|slot| self.shape.point_in(slot)), height });
             }
         }
         let (mut numbers, mut sizes) = (vec![NOBODY; self.sizes.len()], Vec::new());
@@ -219,17 +238,18 @@ impl<'a> Forest<'a> {
         }
         self.parts.as_flattened_mut().iter_mut().for_each(|part| *part = numbers[*part as usize]);
         let of_leaf = |leaf: usize| {
-            if self.parts[leaf] == [self.parts[leaf][0]; LANES] {
-                self.parts[leaf][0]
-            } else {
-                MIXED
-            }
+            if is_uniform(&self.parts[leaf]) { self.parts[leaf][0] } else { MIXED }
         };
         self.node_parts = self.shape.fold(of_leaf, |a, b| if a == b { a } else { MIXED });
         self.best.clear();
         self.best.resize(sizes.len(), NO_EDGE);
         self.sizes = sizes;
     }
+}
+
+#[inline(always)]
+fn is_uniform(parts: &[u32; LANES]) -> bool {
+    parts.iter().fold(0, |differences, part| differences | part ^ parts[0]) == 0
 }
 
 /// The edges that one task has for parts. It keeps only the lightest of the parts that it met lately.

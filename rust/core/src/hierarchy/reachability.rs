@@ -59,7 +59,7 @@ impl Reachability<'_> {
             cores.distances =
                 seen.iter().map(|core| metric.limit(core * self.alpha).min(1e300)).collect();
         }
-        let mut edges = spanning_tree(&neighbors, &cores, control)?;
+        let mut edges = spanning_tree(&neighbors, cores, control)?;
         for Edge { ends, height } in &mut edges {
             *height = metric.of_reduced(*height);
             if self.alpha != 1.0 {

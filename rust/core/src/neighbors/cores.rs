@@ -15,7 +15,7 @@ use crate::distance::tile::{LANES, Line};
 use crate::distance::{OCTET, blocks};
 
 /// Up to these, ranking distances in lanes beats keeping the neighbours of each point.
-const WIDEST_IN_LANES: usize = 4;
+const WIDEST_IN_LANES: usize = 6;
 const MOST_IN_LANES: usize = 256;
 
 /// All distances are reduced.

@@ -160,23 +160,32 @@ impl Index {
         let points = (0..count as u32).filter(|&point| includes(point as usize));
         let packets = layout::leaves(queries, points, cut, control)?;
         let cycles = self.cycles_per_query(width);
-        control.map(count * cycles, packets.chunks(1 + 20_000 / cycles), |packets| {
-            let mut collectors: Vec<_> = (0..LANES.min(count)).map(|_| new()).collect();
-            let mut notes = Notes::default();
-            let mut run = |search: &mut Searcher<C>| {
-                packets.iter().map(layout::Leaf::points).try_for_each(|points| {
-                    let queries = points.iter().map(|&point| point as usize);
-                    queries.clone().zip(&mut collectors).for_each(|(query, it)| start(query, it));
-                    search(points, &mut collectors)?;
-                    queries.zip(&mut collectors).try_for_each(|(at, it)| finish(at, it, &mut notes))
-                })
-            };
-            match &self.lanes {
-                Lanes::Narrow(tree) => run(&mut self.searcher(tree, cloud, queries, control)),
-                Lanes::Wide(tree) => run(&mut self.searcher(tree, cloud, queries, control)),
-            }?;
-            Ok(notes)
-        })
+        control.map(
+            count * cycles,
+            packets.chunks((1 + 20_000 / cycles).max(packets.len() / 64)),
+            |packets| {
+                let mut collectors: Vec<_> = (0..LANES.min(count)).map(|_| new()).collect();
+                let mut notes = Notes::default();
+                let mut run = |search: &mut Searcher<C>| {
+                    packets.iter().map(layout::Leaf::points).try_for_each(|points| {
+                        let queries = points.iter().map(|&point| point as usize);
+                        queries
+                            .clone()
+                            .zip(&mut collectors)
+                            .for_each(|(query, it)| start(query, it));
+                        search(points, &mut collectors)?;
+                        queries
+                            .zip(&mut collectors)
+                            .try_for_each(|(at, it)| finish(at, it, &mut notes))
+                    })
+                };
+                match &self.lanes {
+                    Lanes::Narrow(tree) => run(&mut self.searcher(tree, cloud, queries, control)),
+                    Lanes::Wide(tree) => run(&mut self.searcher(tree, cloud, queries, control)),
+                }?;
+                Ok(notes)
+            },
+        )
     }
 
     fn searcher<'a, T: Lane, C: Collector>(

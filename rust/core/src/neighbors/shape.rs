@@ -88,6 +88,11 @@ impl Shape {
         values
     }
 
+    #[inline(always)]
+    pub fn point_in(&self, slot: u32) -> u32 {
+        self.leaves[slot as usize / LANES].points[slot as usize % LANES]
+    }
+
     /// For each of `count` points, sixteen times its leaf plus its lane.
     pub fn slots(&self, count: usize) -> Vec<u32> {
         let mut slots = vec![u32::MAX; count];

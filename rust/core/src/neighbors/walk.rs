@@ -37,6 +37,11 @@ pub struct Walk<'a, T> {
     shape: &'a Shape,
     stack: Vec<Visit<T>>,
     siblings: Vec<usize>,
+    /// The lanes that have lately come to leaves by their bounds, and those that went in.
+    arrived: u64,
+    entered: u64,
+    /// The packets that are still to go without the bounds of small nodes.
+    blind_for: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +53,25 @@ struct Visit<T> {
 
 impl<'a, T: Lane> Walk<'a, T> {
     pub fn new(tree: &'a Tree<T>, shape: &'a Shape) -> Self {
-        Self { tree, shape, stack: Vec::new(), siblings: Vec::new() }
+        Self {
+            tree,
+            shape,
+            stack: Vec::new(),
+            siblings: Vec::new(),
+            arrived: 0,
+            entered: 0,
+            blind_for: 0,
+        }
+    }
+
+    /// In many dimensions the bounds of small nodes can cost more than they spare.
+    #[inline(always)]
+    fn judge_bounds(&mut self) {
+        self.blind_for = self.blind_for.saturating_sub(1);
+        if self.arrived > 2048 {
+            self.blind_for = if 8 * self.entered > 7 * self.arrived { 32 } else { 0 };
+            (self.arrived, self.entered) = (0, 0);
+        }
     }
 
     #[inline(always)]
@@ -59,6 +82,7 @@ impl<'a, T: Lane> Walk<'a, T> {
         lanes: Mask,
         control: &Control,
     ) -> Result<()> {
+        self.judge_bounds();
         let gaps = [T::default(); LANES];
         self.stack.extend(self.shape.root().map(|node| Visit { gaps, node, lanes }));
         self.finish(simd, quest, control)
@@ -73,6 +97,7 @@ impl<'a, T: Lane> Walk<'a, T> {
         (leaf, lanes): (usize, Mask),
         control: &Control,
     ) -> Result<()> {
+        self.judge_bounds();
         self.siblings.clear();
         let home = self.shape.descend_to(leaf, |_, sibling| {
             if !quest.ignores(sibling) {
@@ -111,10 +136,15 @@ impl<'a, T: Lane> Walk<'a, T> {
         let mut leaves_seen = 0;
         while let Some(visit) = self.stack.pop() {
             let open = visit.lanes & quest.open(simd, visit.node, &visit.gaps);
+            let children = self.shape.children(visit.node);
+            if children.is_none() && self.blind_for == 0 {
+                self.arrived += u64::from(visit.lanes.count_ones());
+                self.entered += u64::from(open.count_ones());
+            }
             if open == 0 || quest.ignores(visit.node) {
                 continue;
             }
-            if let Some(children) = self.shape.children(visit.node) {
+            if let Some(children) = children {
                 self.descend(simd, quest, children, open);
                 continue;
             }
@@ -130,7 +160,9 @@ impl<'a, T: Lane> Walk<'a, T> {
     #[inline(always)]
     fn gaps<S: Simd>(&self, simd: S, quest: &impl Quest<T>, [a, b]: [usize; 2]) -> [[T; LANES]; 2] {
         let (tree, zeros) = (self.tree, [T::default(); LANES]);
-        if tree.bound == Bound::None {
+        if tree.bound == Bound::None
+            || self.blind_for > 0 && self.shape.nodes[a].leaves().len() < 16
+        {
             return [zeros; 2];
         }
         let probe = Probe { panel: quest.panel(), lanes: Mask::MAX, limits: &zeros };

@@ -10,10 +10,13 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::bounds::{Assignment, Context, Drift, Grouping, Move, UNASSIGNED};
+use super::bounds::{Assignment, Context, Drift, Grouping, Halves, Move, UNASSIGNED};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Points, Result, ensure_memory};
-use crate::distance::{Centers, CoarseRows, CoarseScreen, Metric, Rows, blocks, exact};
+use crate::distance::tile::LANES;
+use crate::distance::{
+    Centers, CoarsePanels, CoarseRows, CoarseScreen, Metric, Rows, blocks, exact,
+};
 use crate::stream::{Group, Moments};
 
 #[derive(Clone, Copy)]
@@ -143,6 +146,8 @@ struct Shards {
     assignment: Assignment,
     grouping: Grouping,
     coarse: Option<CoarseRows>,
+    /// In place of those, for two centres.
+    panels: Option<CoarsePanels>,
     size: usize,
     statistics: Vec<Moments>,
 }
@@ -150,20 +155,22 @@ struct Shards {
 impl Shards {
     fn new(rows: &Rows, centers: &Centers, passes: usize, control: &Control) -> Result<Self> {
         let (count, width) = (centers.len(), rows.width());
-        let coarse = CoarseScreen::rows_if_worthwhile(rows, centers, passes, control)?;
+        let mut coarse = CoarseScreen::rows_if_worthwhile(rows, centers, passes, control)?;
+        let panels =
+            coarse.take_if(|_| count == 2).map(|it| CoarsePanels::new(it, control)).transpose()?;
         let grouping = Grouping::best(centers, coarse.is_some());
         // Enough shards to share among threads, but few enough that merging them stays cheap.
         let by_work = rows.len() * centers.cycles_per_row() / 200_000;
         let by_merge = (rows.len() / (48 * count)).max(8);
         let shards = 1 << by_work.min(by_merge).clamp(1, 64).ilog2();
-        let size = rows.len().div_ceil(shards).min(u32::MAX as usize);
+        let size = rows.len().div_ceil(shards).min(1 << 31).next_multiple_of(LANES);
 
         let bounds = rows.len() as f64 * 4.0 * (2 + grouping.bounds_per_row(count)) as f64;
         let bytes = bounds + 8.0 * ((shards + 3) * count) as f64 * width as f64;
         ensure_memory(bytes, "a batch fit of these rows", "learn them in chunks with fit_stream")?;
         let statistics = vec![Moments::empty(width, count); rows.len().div_ceil(size)];
         let assignment = Assignment::new(rows.len(), count, grouping);
-        Ok(Self { assignment, grouping, coarse, size, statistics })
+        Ok(Self { assignment, grouping, coarse, panels, size, statistics })
     }
 
     /// Reassigns the rows. Returns whether any with weight changed its label.
@@ -176,12 +183,23 @@ impl Shards {
     ) -> Result<bool> {
         let screen = self.coarse.as_ref().map(|coarse| CoarseScreen::new(coarse, centers));
         let context = Context { rows, centers, coarse: screen.as_ref(), drift, control };
+        let halves = self.panels.as_ref().map(|it| Halves {
+            rows,
+            centers,
+            divider: it.divider(centers),
+            control,
+        });
         let tasks = self.assignment.pieces(0..rows.len(), self.size).zip(&mut self.statistics);
         let cycles = rows.len() * centers.cycles_per_row() / 2;
         let has_moves = control.map(cycles, tasks, |(mut piece, statistics)| {
             let mut tally = Tally { statistics, has_moves: false, spoiled: Vec::new() };
             let mut apply = |moves: &[Move]| with_simd!(simd => tally.apply(simd, rows, moves));
-            piece.update(context, &mut apply)?;
+            match &halves {
+                Some(halves) => {
+                    with_simd!(simd => halves.update(simd, piece.first, piece.labels, &mut apply))
+                }
+                None => piece.update(context, &mut apply),
+            }?;
             tally.recount(rows, piece.first, piece.labels);
             Ok(tally.has_moves)
         })?;

@@ -8,20 +8,20 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use fearless_simd::Simd;
+use fearless_simd::{f64x8, mask64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Linkage;
-use super::triangle::Triangle;
+use super::triangle::{Slab, Triangle};
 use crate::base::math::least;
-use crate::base::simd::{prefetch, with_simd};
+use crate::base::simd::{inlined, prefetch, with_simd};
 use crate::base::{Control, Result, ensure_memory};
-use crate::distance::{Roster, smaller};
+use crate::distance::{OCTET, Roster, smaller};
 use crate::graph::Edge;
 
 /// A round must merge one cluster in this many to be cheaper than merging them one by one.
 const SPARSEST_ROUND: usize = 48;
-const LARGEST_SLAB: usize = 1 << 20;
+const LARGEST_SLAB: usize = (1 << 20) - OCTET;
 /// The slabs that are written before the old ones that they replace are freed.
 const WAVE: usize = 8;
 
@@ -170,7 +170,7 @@ struct Round<'a> {
     /// The distances that a slab has room for.
     size: usize,
     /// Slabs to use again, since new memory costs more to touch than to fill.
-    spare: Mutex<Vec<Vec<f64>>>,
+    spare: Mutex<Vec<Slab>>,
     control: &'a Control<'a>,
 }
 
@@ -184,16 +184,25 @@ impl Round<'_> {
     ) -> Result<(Triangle, Vec<Nearest>)> {
         let plan = Triangle::plan(groups.len(), self.size);
         let lasts = Vec::from_iter(groups.iter().map(|group| group.last));
+        let mut are_lasts = vec![0u8; lasts.last().map_or(0, |&last| last as usize / OCTET + 1)];
+        lasts.iter().for_each(|&last| are_lasts[last as usize / OCTET] |= 1 << (last as usize % OCTET));
         let pairs = Vec::from_iter(
             groups.iter().copied().enumerate().filter(|(_, it)| it.first != it.last),
         );
         let (mut slabs, mut nearest) = (Vec::new(), vec![(f64::INFINITY, u32::MAX); groups.len()]);
         // From the end, since a row of the new matrix reads no old row beyond its own.
         for wave in plan.rchunks(WAVE) {
-            let sheet =
-                Rewrite { linkage: self.linkage, old, groups, lasts: &lasts, pairs: &pairs };
+            let sheet = Rewrite {
+                linkage: self.linkage,
+                old,
+                groups,
+                lasts: &lasts,
+                are_lasts: &are_lasts,
+                pairs: &pairs,
+            };
             let found = self.control.map(WAVE * self.size * 2, wave.iter().rev(), |rows| {
-                let slab = self.spare().pop().unwrap_or_else(|| Vec::with_capacity(self.size));
+                let slab = self.spare().pop();
+                let slab = slab.map_or_else(|| Slab::new(self.size + OCTET), Ok)?;
                 with_simd!(simd => sheet.write(simd, rows.clone(), slab, self.control))
             })?;
             for (slab, found) in found {
@@ -212,7 +221,7 @@ impl Round<'_> {
         Ok((Triangle::new(&plan, slabs), nearest))
     }
 
-    fn spare(&self) -> std::sync::MutexGuard<'_, Vec<Vec<f64>>> {
+    fn spare(&self) -> std::sync::MutexGuard<'_, Vec<Slab>> {
         self.spare.lock().expect("no holder panics")
     }
 }
@@ -222,6 +231,8 @@ struct Rewrite<'a> {
     old: &'a Old<'a>,
     groups: &'a [Group],
     lasts: &'a [u32],
+    /// The same as a bit for each old row.
+    are_lasts: &'a [u8],
     /// The groups of two, with their positions.
     pairs: &'a [(usize, Group)],
 }
@@ -231,15 +242,15 @@ impl Rewrite<'_> {
     #[simd]
     fn write<S: Simd>(
         &self,
-        _simd: S,
+        simd: S,
         rows: Range<usize>,
-        mut slab: Vec<f64>,
+        mut slab: Slab,
         control: &Control,
-    ) -> Result<(Vec<f64>, Vec<Nearest>)> {
+    ) -> Result<(Slab, Vec<Nearest>)> {
         let (mut distances, mut others) = (vec![f64::INFINITY; rows.end], vec![u32::MAX; rows.end]);
         let batch = if let Old::Given(roster) = self.old { roster.batch().max(8) / 2 } else { 1 };
         let mut lines = vec![Vec::new(); 2 * batch];
-        slab.clear();
+        let mut rest = &mut slab[..];
         for batch in crate::distance::blocks(rows, batch) {
             control.check()?;
             let groups = &self.groups[batch.clone()];
@@ -255,11 +266,11 @@ impl Rewrite<'_> {
             }
             let mut lines = lines.iter_mut();
             for (row, group) in batch.zip(groups) {
-                let start = slab.len();
-                self.narrow(self.line_of(*group, &mut lines), row, &mut slab);
-                (distances[row], others[row]) = least(&slab[start..]);
-                for ((known, other), &distance) in
-                    distances.iter_mut().zip(&mut others).zip(&slab[start..])
+                self.narrow(simd, self.line_of(*group, &mut lines), row, rest);
+                let new;
+                (new, rest) = rest.split_at_mut(row);
+                (distances[row], others[row]) = least(&*new);
+                for ((known, other), &distance) in distances.iter_mut().zip(&mut others).zip(&*new)
                 {
                     *other = if distance < *known { row as u32 } else { *other };
                     *known = smaller(distance, *known);
@@ -301,15 +312,29 @@ impl Rewrite<'_> {
         line
     }
 
-    /// Appends the distances to the first `count` groups, from those to the old rows.
+    /// Writes the distances to the first `count` groups, from those to the old rows. It may spoil the
+    /// next few places of `out`.
     #[inline(always)]
-    fn narrow(&self, line: &[f64], count: usize, slab: &mut Vec<f64>) {
-        let start = slab.len();
-        slab.extend(self.lasts[..count].iter().map(|&last| line[last as usize]));
-        let new = &mut slab[start..];
-        for &(at, Group { first, share, .. }) in self.pairs.iter().take_while(|(at, _)| *at < count)
-        {
-            new[at] = self.linkage.blend([line[first as usize], new[at]], share);
+    fn narrow<S: Simd>(&self, simd: S, line: &[f64], count: usize, out: &mut [f64]) {
+        let (mut done, needed) =
+            (0, count.checked_sub(1).map_or(0, |last| self.lasts[last] as usize + 1));
+        for (values, &kept) in line[..needed].as_chunks().0.iter().zip(self.are_lasts) {
+            let values = f64x8::load_array_ref(simd, values)
+                .compress(mask64x8::from_bitmask(simd, kept.into()));
+            values.store_slice(&mut out[done..][..OCTET]);
+            done += kept.count_ones() as usize;
+        }
+        (done..count).for_each(|at| out[at] = line[self.lasts[at] as usize]);
+        let pairs = self.pairs[..self.pairs.partition_point(|(at, _)| *at < count)].iter();
+        let mut blend = inlined!(|linkage: Linkage| {
+            for &(at, Group { first, share, .. }) in pairs.clone() {
+                out[at] = linkage.blend([line[first as usize], out[at]], share);
+            }
+        });
+        if self.linkage == Linkage::Complete {
+            blend(Linkage::Complete)
+        } else {
+            blend(Linkage::Average)
         }
     }
 }

@@ -1,10 +1,45 @@
 //! The distances below the diagonal, row by row, in slabs that can be handed on one at a time.
 
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
+
+use memmap2::MmapMut;
+
+use crate::base::{Error, Result};
+
+/// Memory straight from the system. Touching it costs a quarter of a whole fit in small pages.
+pub struct Slab(MmapMut);
+
+impl Slab {
+    pub fn new(size: usize) -> Result<Self> {
+        let refused =
+            |error| Error::Memory(format!("the matrix of distances does not fit: {error}"));
+        let memory = MmapMut::map_anon(size * size_of::<f64>()).map_err(refused)?;
+        // Only a hint, which a system without huge pages declines.
+        #[cfg(target_os = "linux")]
+        let _ = memory.advise(memmap2::Advice::HugePage);
+        Ok(Self(memory))
+    }
+}
+
+impl Deref for Slab {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl DerefMut for Slab {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
 
 pub struct Triangle {
     /// Those at the end may be gone.
-    pub slabs: Vec<Vec<f64>>,
+    slabs: Vec<Slab>,
     /// For each row, its slab and where it starts there.
     places: Vec<(u32, u32)>,
 }
@@ -24,7 +59,7 @@ impl Triangle {
         plan
     }
 
-    pub fn new(plan: &[Range<usize>], slabs: Vec<Vec<f64>>) -> Self {
+    pub fn new(plan: &[Range<usize>], slabs: Vec<Slab>) -> Self {
         let before = |row: usize| row * row.saturating_sub(1) / 2;
         let places = (0..).zip(plan).flat_map(|(slab, rows)| {
             rows.clone().map(move |row| (slab, (before(row) - before(rows.start)) as u32))
@@ -45,7 +80,7 @@ impl Triangle {
     }
 
     /// Gives up the slabs that hold only rows from `first` on.
-    pub fn release_from(&mut self, first: usize) -> Vec<Vec<f64>> {
+    pub fn release_from(&mut self, first: usize) -> Vec<Slab> {
         let kept = first.checked_sub(1).map_or(0, |last| self.places[last].0 as usize + 1);
         self.slabs.split_off(kept.min(self.slabs.len()))
     }

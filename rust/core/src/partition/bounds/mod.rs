@@ -8,11 +8,13 @@
 
 mod drift;
 mod grouped;
+mod halves;
 mod single;
 
 use std::ops::Range;
 
 pub use drift::Drift;
+pub use halves::Halves;
 
 use crate::base::{Control, Result};
 use crate::distance::tile::LANES;
