@@ -53,7 +53,7 @@ bench: release $(VENV)/bench
 	$(BIN)/python benches/run.py $(ARGS)
 
 quality: release $(VENV)/bench
-	$(BIN)/python benches/quality.py $(ARGS)
+	for script in benches/quality_*.py; do $(BIN)/python $$script $(ARGS) || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,6 @@
 """Inputs for the benchmarks. Generated clusters overlap, since separated ones flatter pruning."""
 
+import argparse
 import os
 from pathlib import Path
 
@@ -67,6 +68,22 @@ def public(name, part="data"):
     if not path.exists():
         raise MissingDataError(f"needs --data with {path.name}")
     return np.loadtxt(path)
+
+
+def labelled(*names):
+    """The name, rows and labels of each of these public sets that is there."""
+    for name in names:
+        try:
+            yield name, public(name), public(name, "labels").astype(int)
+        except MissingDataError as error:
+            print(f"{name}: {error}")
+
+
+def take_folder(description):
+    """Reads --data from the command line."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", default="", help="a folder of public clustering data")
+    os.environ["SHOAL_BENCH_DATA"] = parser.parse_args().data
 
 
 def inertia(X, centers):

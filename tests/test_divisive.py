@@ -101,3 +101,10 @@ def test_bisecting_stops_when_rows_run_out():
         model = BisectingKMeans(3, max_iter=10**9).fit([[0], [0], [0], [1], [1]])
     assert (sorted(model.cluster_centers_.ravel()), model.inertia_) == ([0, 1], 0)
     assert BisectingKMeans(1).fit([[0], [2]]).cluster_centers_.tolist() == [[1]]
+
+
+def test_repeats_are_among_the_others_of_a_heavy_row():
+    X, weights = np.array([[31.0], [6], [72]]), [3, 1, 3]
+    repeated = DivisiveClustering().fit_predict(X.repeat(weights, axis=0))
+    weighted = DivisiveClustering().fit(X, sample_weight=weights).labels_
+    assert_array_equal(weighted.repeat(weights), repeated)

@@ -203,3 +203,10 @@ def test_hard_inputs():
 def test_a_mass_of_repeats_takes_no_longer(width):
     X = np.repeat(np.eye(2, width), 60_000, axis=0)
     assert np.bincount(HDBSCAN().fit_predict(X)).tolist() == [60_000] * 2
+
+
+def test_fractions_of_weight_add_up():
+    X = np.repeat([[0.0], [5.0]], 50, axis=0)
+    model = HDBSCAN(5).fit(X, sample_weight=np.full(100, 0.1))
+    assert not model.core_distances_.any()
+    assert model.labels_.tolist() == [0] * 50 + [1] * 50

@@ -129,7 +129,9 @@ def test_cuts_equal_fits_and_change_nothing(X):
 BAD = [
     (np.ones(4), {}, "condensed"),
     ([1, -1, 1], {}, "Negative"),
-    ([1, np.nan, 1], {}, "NaN"),
+    ([1, np.nan, 1], {}, "NaN at entry 1"),
+    ([[0, np.inf], [np.inf, 0]], {"metric": "precomputed"}, "inf at row 0, column 1"),
+    ([[1, 0], [0, 0], [0, 1]], {"metric": "cosine"}, "row 1 of X is zero"),
     ([], {}, "empty"),
     (np.ones((2, 3)), {"metric": "precomputed"}, "square"),
     ([[0, 1], [2, 0]], {"metric": "precomputed"}, "symmetric"),
@@ -196,3 +198,13 @@ def test_equal_distances_take_no_longer(method, X):
     heights = linkage(X, method)[:, 2]
     assert len(heights) == len(X) - 1
     assert_allclose(heights[:1], 2**0.5 * X.max())
+
+
+def test_distances_may_round_below_zero():
+    D = np.array([[-1e-7, -1e-7, 1], [-1e-7, 0, 1], [1, 1, -1e-7]], dtype=np.float32)
+    assert_allclose(linkage(D, "average", "precomputed")[:, 2], [1e-7, 1], rtol=1e-6)
+
+
+def test_ward_keeps_its_pace_when_one_pair_merges_at_a_time():
+    X = np.logspace(0, 3, 200_000)[:, np.newaxis]
+    assert_allclose((linkage(X, "ward")[:, 2] ** 2).sum() / 2, X.var() * len(X))

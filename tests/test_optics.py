@@ -81,3 +81,16 @@ def test_hard_inputs():
     assert (
         OPTICS(cluster_method="dbscan").fit_predict(np.zeros((50_000, 2))).tolist() == [0] * 50_000
     )
+
+
+def test_a_heavy_row_is_a_valley_as_its_repeats_are():
+    X, weights = np.array([[0.0], [10], [30], [31]]), [100, 100, 50, 50]
+    repeated = OPTICS().fit(X.repeat(weights, axis=0)).labels_
+    model = OPTICS().fit(X, sample_weight=weights)
+    assert model.labels_.tolist() == repeated[[0, 100, 200, 250]].tolist() == [0, 1, 2, 3]
+    assert_array_equal(model.predict(X), model.labels_)
+
+
+def test_a_mass_of_repeats_takes_no_longer():
+    X = np.random.default_rng(0).integers(3, size=(200_000, 2))
+    assert_same_partition(OPTICS().fit_predict(X), X @ [3, 1])

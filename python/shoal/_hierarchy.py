@@ -247,4 +247,6 @@ def linkage(
     if data.size == 0:
         raise ValueError(f"X is empty (shape={data.shape}), but a linkage needs rows")
     data = data.astype(np.float64, copy=False) if data.ndim == 1 else as_rows(data)
+    if metric == "cosine" and data.ndim == 2 and not (has_direction := data.any(axis=1)).all():
+        raise ValueError(f"row {has_direction.argmin()} of X is zero, so it has no cosine linkage")
     return _core.linkage(data, method, as_metric(metric, p), n_jobs)

@@ -11,7 +11,7 @@ use fearless_simd_macros::simd;
 use super::Norm;
 use super::step::{Step, with_step};
 use super::tile::{LANES, Line, Operands, crossed, lanes_of, tile, with_tile_height};
-use crate::base::simd::inlined;
+use crate::base::simd::{inlined, prefetch};
 
 /// Long rows are abandoned after any run of this many coordinates that shows all to be too far.
 const RUN: usize = 32;
@@ -203,7 +203,10 @@ impl<T: Lane, Take> Measuring<'_, T, Take> {
         let mut sums = [zero; LANES];
         for (panel, points) in self.panel.chunks(2 * RUN).zip(points.chunks(2 * RUN)) {
             let points = &points[..panel.len()];
-            let lines = inlined!(|axis: usize, _| load(simd, &panel[axis].0, 0));
+            let lines = inlined!(|axis: usize, _| {
+                prefetch(panel.as_ptr().wrapping_add(axis + 2 * RUN));
+                load(simd, &panel[axis].0, 0)
+            });
             let coordinates =
                 inlined!(|axis: usize, at: usize| T::Vector::splat(simd, points[axis].0[at]));
             let step = inlined!(|a, b, sum| self.step.take(a, b, sum));

@@ -9,7 +9,11 @@ use super::lanes::{Axis, Probe, Readings, distances_to_point, first_lanes};
 use super::tile::{LANES, Line, set_lane};
 use super::{Cloud, Metric, Norm, Row, blocks};
 use crate::base::simd::with_simd;
-use crate::base::{Control, Matrix, Result, Values, require};
+use crate::base::{Control, Error, Matrix, Result, Values, require};
+
+/// The share of the largest given distance that any may be off by. Libraries that go through dot
+/// products round the two triangles differently, and zeros to either side.
+const ROUNDING: f64 = 1e-5;
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -34,8 +38,7 @@ impl<'a> Source<'a> {
             rows.map(|row| largest_distance(matrix, row))
                 .try_fold(0.0, |most, it| it.map(|it| it.max(most)))
         })?;
-        // Libraries that go through dot products round the two triangles differently.
-        let slack = 1e-5 * largest.into_iter().fold(0.0, f64::max);
+        let slack = ROUNDING * largest.into_iter().fold(0.0, f64::max);
         control.map(height * width, blocks(0..height, TILE), |rows| {
             for (columns, row) in blocks(0..rows.end, TILE)
                 .flat_map(|it| rows.clone().map(move |row| (it.clone(), row)))
@@ -61,10 +64,7 @@ impl<'a> Source<'a> {
             "a condensed matrix has n (n - 1) / 2 entries, but X has {}",
             values.len()
         );
-        largest_distance(
-            Matrix { values: Values::F64(values), height: 1, width: values.len() },
-            0,
-        )?;
+        largest_among(Values::F64(values), |at| format!("entry {at}"))?;
         Ok(Self::Condensed(values, count))
     }
 
@@ -83,10 +83,10 @@ impl<'a> Source<'a> {
             Self::Points(cloud) => {
                 cloud.metric().of_reduced(cloud.metric().norm().between(cloud.row(a), cloud.row(b)))
             }
-            Self::Square(matrix) => Row::plain(matrix.row(a)).at(b),
+            Self::Square(matrix) => Row::plain(matrix.row(a)).at(b).abs(),
             Self::Condensed(values, count) => {
                 let (low, high) = (a.min(b), a.max(b));
-                values[low * (2 * count - low - 3) / 2 + high - 1]
+                values[low * (2 * count - low - 3) / 2 + high - 1].abs()
             }
         }
     }
@@ -94,16 +94,24 @@ impl<'a> Source<'a> {
 
 /// Checks one row of distances.
 pub fn largest_distance(matrix: Matrix, row: usize) -> Result<f64> {
-    let largest = super::rows::largest(matrix.row(row));
-    let has_negative = match matrix.row(row) {
-        Values::F32(values) => values.iter().fold(false, |any, value| any | (*value < 0.0)),
-        Values::F64(values) => values.iter().fold(false, |any, value| any | (*value < 0.0)),
+    largest_among(matrix.row(row), |column| format!("row {row}, column {column}"))
+}
+
+fn largest_among(distances: Values, place: impl Fn(usize) -> String) -> Result<f64> {
+    let largest = super::rows::largest(distances);
+    let floor = -ROUNDING * largest.min(1e100);
+    let has_negative = match distances {
+        Values::F32(values) => values.iter().fold(false, |any, it| any | (f64::from(*it) < floor)),
+        Values::F64(values) => values.iter().fold(false, |any, it| any | (*it < floor)),
     };
-    require!(
-        largest <= 1e100 && !has_negative,
-        "Negative values in data, NaN or infinity: row {row} of X has no valid distances, in the range 0 to 1e100"
-    );
-    Ok(largest)
+    if largest <= 1e100 && !has_negative {
+        return Ok(largest);
+    }
+    let row = Row::plain(distances);
+    let at = (0..).find(|&at| !(floor..=1e100).contains(&row.at(at))).expect("one is invalid");
+    let cause = if row.at(at) < 0.0 { "Negative values in data: " } else { "" };
+    let (value, place) = (row.at(at), place(at));
+    Err(Error::Invalid(format!("{cause}X has {value:?} at {place}, but distances are 0 to 1e100")))
 }
 
 /// Some rows of a source, in an order. Distances are by position in that.

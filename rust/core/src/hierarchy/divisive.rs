@@ -8,8 +8,10 @@
 use std::collections::BinaryHeap;
 
 use super::{Corpus, Cut};
+use crate::base::math::{dot, greatest, least};
+use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Result};
-use crate::distance::{Roster, larger};
+use crate::distance::{Roster, larger, smaller};
 use crate::graph::{Dendrogram, Edge};
 
 /// Sums that have shrunk to this share of their first size are added up again.
@@ -102,14 +104,15 @@ impl Divider<'_> {
         while moved + 1 < count {
             self.control.check()?;
             let per_out = if moved > 0 { f64::recip(out_weight) } else { 0.0 };
-            crate::base::simd::with_simd!(_ => {
+            // A point's weight beyond 1 stands for repeats, which are among its others.
+            with_simd!(_ => {
                 let rows = sums.iter().zip(&to_splinter).zip(weights.iter().zip(&is_out));
                 for (lead, ((sum, out), (weight, &is_out))) in leads.iter_mut().zip(rows) {
-                    let found = (sum - out) / larger(in_weight - weight, f64::MIN_POSITIVE) - out * per_out;
+                    let found = (sum - out) / larger(in_weight - smaller(*weight, 1.0), f64::MIN_POSITIVE) - out * per_out;
                     *lead = if is_out { f64::INFINITY } else { -found };
                 }
             });
-            let (lag, next) = crate::base::math::least(&leads);
+            let (lag, next) = least(&leads);
             if moved > 0 && !(lag < 0.0) {
                 break;
             }
@@ -159,7 +162,6 @@ impl Divider<'_> {
 }
 
 fn view(distances: &[f64], weights: &[f64], points: &[u32]) -> View {
-    use crate::base::math::{dot, greatest};
     let (sum, (distance, at)) = (dot(distances, weights), greatest(distances));
     View { sum, first_sum: sum, farthest: (distance.abs(), points[at as usize]) }
 }

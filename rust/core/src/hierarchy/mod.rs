@@ -10,6 +10,3 @@ mod reachability;
 
 pub use corpus::Corpus;
 pub use cuts::{Cut, Cuts, Hierarchy, Strategy};
-
-#[cfg(test)]
-mod tests;

@@ -2,7 +2,7 @@
 
 use super::Corpus;
 use crate::base::{Control, Result, require};
-use crate::distance::{Cloud, Roster};
+use crate::distance::{Cloud, NARROW, Roster, Source};
 use crate::graph::{Edge, Growth, grow, sort_edges, spanning_tree};
 use crate::neighbors::{Algorithm, Neighbors};
 
@@ -10,13 +10,19 @@ use crate::neighbors::{Algorithm, Neighbors};
 const LISTED: usize = 8;
 
 impl Corpus {
-    pub(super) fn check_weight_for(&self, name: &str, wanted: f64) -> Result<()> {
+    /// The least sum of weights that counts as `wanted`, since ten times 0.1 rounds below 1.
+    pub(super) fn about(&self, wanted: f64) -> f64 {
+        if self.weights().is_some() { wanted * (1.0 - 1e-10) } else { wanted }
+    }
+
+    /// The same, for a parameter that all rows together must reach.
+    pub(super) fn attainable(&self, name: &str, wanted: f64) -> Result<f64> {
         let total = self.total_weight();
         require!(
-            wanted <= total,
-            "{name}={wanted} is more than the weight of all rows (n_samples={total})"
+            self.about(wanted) <= total,
+            "{name}={wanted} is more than the weight of all rows (n_samples={total:?})"
         );
-        Ok(())
+        Ok(self.about(wanted))
     }
 
     /// The core distances of a roster of all points.
@@ -52,7 +58,7 @@ impl Reachability<'_> {
     pub fn span(self, cloud: &Cloud, control: &Control) -> Result<(Vec<f64>, Vec<Edge>)> {
         let (metric, neighbors) =
             (cloud.metric(), Neighbors::new(cloud.borrowed(), self.algorithm, control)?);
-        let listed = if cloud.width() > crate::distance::NARROW { 2 * LISTED } else { LISTED };
+        let listed = if cloud.width() > NARROW { 2 * LISTED } else { LISTED };
         let mut cores = neighbors.cores(self.weights, self.wanted, listed, control)?;
         let seen = Vec::from_iter(cores.distances.iter().map(|&core| metric.of_reduced(core)));
         if self.alpha != 1.0 {
@@ -64,9 +70,8 @@ impl Reachability<'_> {
             *height = metric.of_reduced(*height);
             if self.alpha != 1.0 {
                 let [a, b] = ends.map(|end| end as usize);
-                *height = (crate::distance::Source::Points(cloud).between(a, b) / self.alpha)
-                    .max(seen[a])
-                    .max(seen[b]);
+                *height =
+                    (Source::Points(cloud).between(a, b) / self.alpha).max(seen[a]).max(seen[b]);
             }
         }
         sort_edges(&mut edges, control).map(|()| (seen, edges))

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Seeding;
 use super::kmeans::Codebook;
 use super::lloyd::{Lloyd, Solution, least_by};
-use crate::base::simd::with_simd;
+use crate::base::simd::{prefetch, with_simd};
 use crate::base::{Control, Error, Matrix, Points, Random, Result, Values, ensure_memory, require};
 use crate::distance::{Centers, Metric, Row, Rows, blocks, exact};
 use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Predictor};
@@ -101,8 +101,8 @@ impl BatchMethod for Bisecting {
                 continue;
             }
             nodes[node] = Node::Split(nodes.len());
-            for half in 0..2 {
-                let leaf = self.leaf(&solution, half, &members);
+            let leaf = |half| Ok(self.leaf(&solution, half, &members));
+            for (half, leaf) in (0..).zip(control.map(8 * members.len(), 0..2, leaf)?) {
                 let score = if self.goes_by_weight { leaf.weight } else { leaf.cost };
                 waiting.extend(
                     (leaf.scatter > 0.0).then_some((score.to_bits(), Reverse(nodes.len()))),
@@ -218,10 +218,11 @@ impl Copied {
             out.resize(out.len().max(members.len() * width), T::default());
             let tasks = members.chunks(TASK).zip(out.chunks_mut(TASK * width));
             control.map(members.len() * (width + 8), tasks, |(members, out)| {
-                let rows = members.iter().map(|&row| &all[row as usize * width..][..width]);
-                out.chunks_exact_mut(width)
-                    .zip(rows)
-                    .for_each(|(to, from)| to.copy_from_slice(from));
+                let start = |at: usize| members[at.min(members.len() - 1)] as usize * width;
+                for (at, out) in out.chunks_exact_mut(width).take(members.len()).enumerate() {
+                    [0, width - 1].iter().for_each(|end| prefetch(&all[start(at + 24) + end]));
+                    out.copy_from_slice(&all[start(at)..][..width]);
+                }
                 Ok(())
             })?;
             Ok(&out[..members.len() * width])

@@ -43,6 +43,14 @@ proptest! {
     }
 
     #[test]
+    fn a_plane_divides_rows_as_two_centres_do(
+        sample in samples(256..3000usize, 1..70usize),
+        iterations in 4..20usize,
+    ) {
+        check_lloyd(&sample, 2, iterations);
+    }
+
+    #[test]
     fn searching_nearby_skips_no_move(
         sample in samples(11_000..12_000usize, 1..4usize),
         count in 80..84usize,

@@ -56,8 +56,8 @@ impl BatchMethod for Hdbscan {
 
     fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Densities, Vec<Label>)> {
         let corpus = Corpus::new(chunk, self.metric, control)?;
-        corpus.check_weight_for("min_samples", self.min_samples)?;
-        let Self { min_samples: wanted, alpha, algorithm, .. } = *self;
+        let wanted = corpus.attainable("min_samples", self.min_samples)?;
+        let Self { alpha, algorithm, .. } = *self;
         let reachability = Reachability { weights: corpus.weights(), wanted, alpha, algorithm };
         let (cores, edges) = match corpus.cloud() {
             Some(cloud) => reachability.span(cloud, control)?,
@@ -68,7 +68,9 @@ impl BatchMethod for Hdbscan {
                 (cores, edges)
             }
         };
-        let (method, derived) = (self.clone(), OnceLock::new());
+        let min_cluster_size = corpus.about(self.min_cluster_size);
+        let method = Self { min_samples: wanted, min_cluster_size, ..self.clone() };
+        let derived = OnceLock::new();
         let mut fitted = Densities { method, corpus, cores, edges, medoids: Vec::new(), derived };
         if self.finds_medoids {
             fitted.medoids = fitted.find_medoids(chunk, control)?;
@@ -192,7 +194,7 @@ impl Densities {
 
     /// The clusters of DBSCAN* just below a radius, with those under `least_weight` as noise.
     pub fn labels_at(&self, radius: f64, least_weight: f64) -> Vec<Label> {
-        let tree = self.dendrogram();
+        let (tree, least_weight) = (self.dendrogram(), self.corpus.about(least_weight));
         let weights = tree.totals(|point| self.corpus.weight(point));
         // The rows of a lone point are together only from its core distance on.
         let weight = |node: usize| match self.cores.get(node) {

@@ -185,7 +185,9 @@ impl Round<'_> {
         let plan = Triangle::plan(groups.len(), self.size);
         let lasts = Vec::from_iter(groups.iter().map(|group| group.last));
         let mut are_lasts = vec![0u8; lasts.last().map_or(0, |&last| last as usize / OCTET + 1)];
-        lasts.iter().for_each(|&last| are_lasts[last as usize / OCTET] |= 1 << (last as usize % OCTET));
+        lasts
+            .iter()
+            .for_each(|&last| are_lasts[last as usize / OCTET] |= 1 << (last as usize % OCTET));
         let pairs = Vec::from_iter(
             groups.iter().copied().enumerate().filter(|(_, it)| it.first != it.last),
         );

@@ -7,16 +7,19 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, mask64x8, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Linkage;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Points, Result};
-use crate::distance::lanes::{Axis, Mask, Probe, Readings, first_lanes, lanes, load};
+use crate::distance::lanes::{
+    Axis, Mask, Probe, Readings, first_lanes, lanes, lanes_among, load, not_above,
+};
 use crate::distance::tile::{LANES, Line, set_lane};
-use crate::distance::{Cloud, Gauge, Metric, Norm, OCTET, Rows, larger};
+use crate::distance::{Cloud, Gauge, Metric, Norm, OCTET, Rows, exact, larger};
 use crate::graph::{Edge, NOBODY};
 use crate::neighbors::{Bound, Neighbor, Quest, Shape, Tree, Walk, packets};
 
@@ -84,8 +87,7 @@ impl Centroids {
 
     /// The squared distance between two clusters.
     pub fn cost(&self, [a, b]: [u32; 2]) -> f64 {
-        let squared =
-            crate::distance::exact::between(&self.places[a as usize], &self.places[b as usize]);
+        let squared = exact::between(&self.places[a as usize], &self.places[b as usize]);
         squared / (self.slack(a) + self.slack(b))
     }
 
@@ -115,7 +117,7 @@ struct Places {
     /// For each leaf, the lanes that hold a cluster, and their slacks.
     occupied: Vec<Mask>,
     slacks: Vec<[f64; LANES]>,
-    /// For each node. Slacks only shrink.
+    /// For each node. It is negative once the node is empty.
     most_slacks: Vec<f64>,
     built_for: usize,
 }
@@ -149,6 +151,25 @@ impl Places {
         })
     }
 
+    /// Without this, searches would keep entering the leaves that merges have emptied.
+    fn tighten(&mut self, leaf: usize, before: f64) {
+        let most = self.most_slack_in(leaf);
+        if most == before {
+            return;
+        }
+        let mut path = SmallVec::<[_; 32]>::new();
+        let mut node = self.shape.descend_to(leaf, |above, sibling| path.push((above, sibling)));
+        self.most_slacks[node] = most;
+        for (above, sibling) in path.into_iter().rev() {
+            self.most_slacks[above] = larger(self.most_slacks[node], self.most_slacks[sibling]);
+            node = above;
+        }
+    }
+
+    fn most_slack_in(&self, leaf: usize) -> f64 {
+        lanes(self.occupied[leaf]).map(|lane| self.slacks[leaf][lane]).fold(-1.0, larger)
+    }
+
     fn place_of(&self, cluster: u32) -> (usize, usize) {
         let slot = self.slots[cluster as usize] as usize;
         (slot / LANES, slot % LANES)
@@ -173,8 +194,11 @@ impl Swarm {
             .join(if weights[a as usize] < weights[b as usize] { [b, a] } else { [a, b] }, cost);
         let ([kept, gone], index) = (edge.ends, &mut self.index);
         let ((leaf, lane), (old_leaf, old_lane)) = (index.place_of(kept), index.place_of(gone));
+        let before = [leaf, old_leaf].map(|leaf| index.most_slack_in(leaf));
         index.occupied[old_leaf] &= !(1 << old_lane);
         index.slacks[leaf][lane] = self.clusters.slack(kept);
+        index.tighten(leaf, before[0]);
+        index.tighten(old_leaf, before[1]);
         index.tree.move_point(&index.shape, (leaf, lane), &self.clusters.places[kept as usize]);
         self.living -= 1;
         edge
@@ -324,9 +348,7 @@ impl<'a> Hunt<'a> {
         let mut rest = first_lanes(packet.len());
         while rest != 0 {
             let leaf = self.index.place_of(packet[rest.trailing_zeros() as usize]).0;
-            let own = crate::distance::lanes::lanes_among(rest, |lane| {
-                self.index.place_of(packet[lane]).0 == leaf
-            });
+            let own = lanes_among(rest, |lane| self.index.place_of(packet[lane]).0 == leaf);
             self.take_leaf(simd, leaf, own, f64::MAX);
             rest &= !own;
         }
@@ -351,16 +373,15 @@ impl<'a> Hunt<'a> {
         let probe =
             Probe { panel: &self.panel, lanes: open, limits: &self.limits(simd, most_slack) };
         probe.measure(simd, Norm::Squares, tree.panel(leaf), &mut self.readings);
-        let others = fearless_simd::u32x16::load_array_ref(simd, &shape.leaves[leaf].points);
+        let others = u32x16::load_array_ref(simd, &shape.leaves[leaf].points);
         for lane in lanes(self.readings.points_with_hits(occupied[leaf])) {
             let own = self.clusters[lane];
             let hits = self.readings.hits[lane]
                 & occupied[leaf]
                 & others.simd_ne(own).to_bitmask() as Mask;
-            let mut costs = [fearless_simd::f64x8::splat(simd, f64::INFINITY); 2];
+            let mut costs = [f64x8::splat(simd, f64::INFINITY); 2];
             for (part, cost) in costs.iter_mut().enumerate() {
-                let is_hit =
-                    fearless_simd::mask64x8::from_bitmask(simd, u64::from(hits) >> (part * OCTET));
+                let is_hit = mask64x8::from_bitmask(simd, u64::from(hits) >> (part * OCTET));
                 let found = load(simd, &self.readings.distances[lane], part)
                     / (load(simd, &slacks[leaf], part) + self.slacks[lane]);
                 *cost = is_hit.select(found.min(f64::MAX), *cost);
@@ -385,12 +406,13 @@ impl Quest<f64> for Hunt<'_> {
     }
 
     #[inline(always)]
+    fn ignores(&self, node: usize) -> bool {
+        self.index.most_slacks[node] < 0.0
+    }
+
+    #[inline(always)]
     fn open<S: Simd>(&self, simd: S, node: usize, gaps: &[f64; LANES]) -> Mask {
-        crate::distance::lanes::not_above(
-            simd,
-            gaps,
-            &self.limits(simd, self.index.most_slacks[node]),
-        )
+        not_above(simd, gaps, &self.limits(simd, self.index.most_slacks[node]))
     }
 
     #[inline(always)]

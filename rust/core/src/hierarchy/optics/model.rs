@@ -34,7 +34,7 @@ impl Size {
             Self::Weight(weight) => weight,
             Self::Share(share) => (share * corpus.total_weight()).floor().max(2.0),
         };
-        corpus.check_weight_for(name, weight).map(|()| weight)
+        corpus.attainable(name, weight)
     }
 }
 
@@ -170,12 +170,9 @@ impl Plot {
                         inside.iter().for_each(|&point| {
                             clusters.labels[point as usize] = clusters.radii.len() as Label
                         });
-                        clusters.radii.push(
-                            inside[1..]
-                                .iter()
-                                .map(|&point| self.reaches[point as usize])
-                                .fold(0.0, f64::max),
-                        );
+                        let reaches = inside[1..].iter().map(|&point| self.reaches[point as usize]);
+                        let reaches = reaches.chain(self.reach_of_repeats(inside[0] as usize));
+                        clusters.radii.push(reaches.fold(0.0, f64::max));
                     }
                 }
                 clusters.valleys = Some(valleys);
@@ -191,28 +188,45 @@ impl Plot {
         corrects: bool,
         control: &Control,
     ) -> Result<Vec<[usize; 2]>> {
-        let points = self.order.iter().map(|&point| point as usize);
-        let plot =
-            Vec::from_iter(points.clone().map(|point| self.reaches[point]).chain([f64::INFINITY]));
-        let (mut positions, mut weights_before) = (vec![NOBODY; self.order.len()], vec![0.0]);
-        for (at, point) in points.clone().enumerate() {
-            positions[point] = at as u32;
-            weights_before.push(weights_before[at] + self.corpus.weight(point));
+        let (mut plot, mut weights_before, mut predecessors) = (Vec::new(), vec![0.0], Vec::new());
+        // For each entry of the plot, its point's place in the order, and whether it is the repeats.
+        let (mut entries, mut owners) = (vec![NOBODY; self.order.len()], Vec::new());
+        for (place, &point) in self.order.iter().enumerate() {
+            let (point, own) = (point as usize, plot.len() as u32);
+            let (reach, weight) = (self.reaches[point], self.corpus.weight(point));
+            let from = entries.get(self.predecessors[point] as usize).copied().unwrap_or(NOBODY);
+            entries[point] = own;
+            let repeats = self
+                .reach_of_repeats(point)
+                .map(|again| (again, weight - 1.0, if again < reach { own } else { from }, true));
+            let first = (reach, weight.min(1.0), from, false);
+            for (reach, weight, from, is_repeat) in std::iter::once(first).chain(repeats) {
+                weights_before.push(weights_before[plot.len()] + weight);
+                plot.push(reach);
+                predecessors.push(from);
+                owners.push((place, is_repeat));
+            }
         }
-        let position = |point: usize| {
-            positions.get(self.predecessors[point] as usize).copied().unwrap_or(NOBODY)
-        };
-        let predecessors = corrects.then(|| Vec::from_iter(points.map(position)));
-        let (predecessors, patience) = (predecessors.as_deref(), self.min_samples as usize);
-        Valleys {
+        plot.push(f64::INFINITY);
+        let valleys = Valleys {
             plot: &plot,
-            predecessors,
+            predecessors: corrects.then_some(&predecessors),
             weights_before: &weights_before,
             slope: 1.0 - xi,
-            patience,
+            patience: self.min_samples.round(),
             least_weight,
-        }
-        .find(control)
+        };
+        // A point goes where its first entry does.
+        let places = |[first, last]: [usize; 2]| {
+            [owners[first].0 + usize::from(owners[first].1), owners[last].0]
+        };
+        let found = valleys.find(control)?.into_iter().map(places);
+        Ok(found.filter(|[first, last]| first <= last).collect())
+    }
+
+    /// The weight of a point beyond 1 stands for repeats of its row, which would be reached next.
+    fn reach_of_repeats(&self, point: usize) -> Option<f64> {
+        (self.corpus.weight(point) > 1.0).then(|| self.reaches[point].min(self.cores[point]))
     }
 
     /// The labels of the rows under another extraction.

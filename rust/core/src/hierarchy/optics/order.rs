@@ -81,7 +81,9 @@ impl TreeJob for Order<'_> {
             };
             let point = growth.order[rank as usize] as usize;
             let horizon = if tree.gauge.is_narrow() { WIDENING * horizon } else { f64::INFINITY };
-            let visitor = Visitor { point, rank, core: self.cores[point], horizon };
+            // A repeat of an earlier point has nothing more to offer.
+            let core = if growth.costs[point] == 0.0 { f64::INFINITY } else { self.cores[point] };
+            let visitor = Visitor { point, rank, core, horizon };
             let beyond = with_simd!(simd => front.visit(simd, visitor, leaf));
             if beyond < unreached {
                 unfinished.push(Reverse(Neighbor::new(beyond, rank)));

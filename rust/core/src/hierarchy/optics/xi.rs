@@ -4,7 +4,7 @@
 use crate::base::{Control, Result};
 
 pub struct Valleys<'a> {
-    /// The reachabilities in order, and then infinity.
+    /// The reachabilities in order, and then infinity. An entry is as wide as its weight, and flat.
     pub plot: &'a [f64],
     /// The position of each point's predecessor, if the correction is wanted.
     pub predecessors: Option<&'a [u32]>,
@@ -12,8 +12,8 @@ pub struct Valleys<'a> {
     pub weights_before: &'a [f64],
     /// One minus xi.
     pub slope: f64,
-    /// The most points in a row that a wall may have without being steep.
-    pub patience: usize,
+    /// The most weight in a row that a wall may have without being steep.
+    pub patience: f64,
     pub least_weight: f64,
 }
 
@@ -68,9 +68,10 @@ impl Valleys<'_> {
             } else {
                 self.plot[at] > self.plot[at + 1]
             };
-            if self.is_steep(at, falls) {
+            let passed = self.weights_before[at + 1] - self.weights_before[end + 1];
+            if self.is_steep(at, falls) && passed - 1.0 <= self.patience {
                 end = at;
-            } else if turns || at - end > self.patience {
+            } else if turns || passed > self.patience {
                 break;
             }
         }
@@ -95,7 +96,8 @@ impl Valleys<'_> {
             };
             last = (ascent..=last).rfind(belongs)?;
         }
-        (self.weights_before[last + 1] - self.weights_before[first] >= self.least_weight)
-            .then_some([first, last])
+        // Of a wide entry, only the edge is part of the wall.
+        let before = self.weights_before[first].max(self.weights_before[first + 1] - 1.0);
+        (self.weights_before[last + 1] - before >= self.least_weight).then_some([first, last])
     }
 }

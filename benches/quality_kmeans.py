@@ -1,12 +1,9 @@
-"""How good the answers are: `python benches/quality.py --data FOLDER`.
+"""How good k-means is: `python benches/quality_kmeans.py --data FOLDER`.
 
 Streams make one pass in chunks of 250, and are scored by their inertia over the mean of default
 batch fits by scikit-learn. A batch fit finds every cluster when each true centre is the nearest of
 some fitted centre and the reverse (a centroid index of 0).
 """
-
-import argparse
-import os
 
 import data
 import numpy as np
@@ -20,11 +17,7 @@ CHUNK = 250
 
 
 def labelled_sets():
-    for name in ("s2", "a3", "birch1", "unbalance", "statlog", "worms_2"):
-        try:
-            yield name, data.public(name), data.public(name, "labels").astype(int)
-        except data.MissingDataError as error:
-            print(f"{name}: {error}")
+    yield from data.labelled("s2", "a3", "birch1", "unbalance", "statlog", "worms_2")
     yield "digits", *load_digits(return_X_y=True)
     yield "blobs-24d", *make_blobs(40_000, 24, centers=48, cluster_std=5, random_state=0)
     yield "blobs-5d", *make_blobs(40_000, 5, centers=30, cluster_std=2, random_state=0)
@@ -57,9 +50,7 @@ def streamed(model, X):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", default="", help="a folder of public clustering data")
-    os.environ["SHOAL_BENCH_DATA"] = parser.parse_args().data
+    data.take_folder(__doc__)
     streams = (shoal.MiniBatchKMeans, shoal.OnlineKMeans, cluster.MiniBatchKMeans)
     print("Streams: shuffled, sorted by cluster, sorted by a coordinate.")
     print(f"{'':11}{'batch':>6}{'found':>7}{'peer':>5}{'MiniBatch':>21}{'Online':>21}{'peer':>21}")
