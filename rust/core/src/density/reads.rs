@@ -5,7 +5,7 @@
 use super::rule::PointType;
 use super::window::{Status, Window};
 use crate::base::{Control, Error, Matrix, Result, ensure_memory};
-use crate::distance::{Cloud, Row};
+use crate::distance::{Cloud, Row, blocks};
 use crate::neighbors::dynamic::Dynamic;
 use crate::stream::{ClusterInfo, Label, Labels, NOISE, Predictor};
 
@@ -103,7 +103,7 @@ impl Window {
         Error::unless_width(matrix.width, self.width())?;
         let (cloud, mut answers) =
             (Cloud::of(matrix, self.rule.metric, control)?, Vec::with_capacity(matrix.height));
-        for block in crate::distance::blocks(0..matrix.height, BLOCK) {
+        for block in blocks(0..matrix.height, BLOCK) {
             answers.append(&mut answer(&block.map(|row| cloud.row(row)).collect::<Vec<_>>())?);
         }
         Ok(answers)

@@ -5,12 +5,14 @@
 //! moved each point, which is measured. A point beyond [`RADIUS`] is first pulled onto that sphere.
 //! That brings no two points further apart, so its lower bounds hold, but it gets no upper bound.
 
+use std::ops::Range;
+
 use fearless_simd::{f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::step::{Step, TwoProducts};
 use super::tile::LANES;
-use super::{Frame, Row, Rows, blocks};
+use super::{Frame, Rows, blocks};
 use crate::base::simd::{prefetch, with_simd};
 use crate::base::{Control, Result};
 
@@ -47,12 +49,36 @@ impl Grain {
         Self { frame: self.frame.clone(), steps: -self.steps }
     }
 
-    /// Writes two coordinates into each value of `out`, and returns the squared length of the
-    /// rounding. `point` is scratch space of whole pairs of vectors, with zeros beyond the width.
+    /// Rounds some rows into `stride` values each, and returns the largest squared length of a rounding.
     #[simd]
-    fn round<S: Simd>(&self, simd: S, row: Row, point: &mut [f32], out: &mut [i32]) -> f32 {
+    fn round_all<S: Simd>(
+        &self,
+        simd: S,
+        (rows, block): (&Rows, Range<usize>),
+        stride: usize,
+        out: &mut [i32],
+    ) -> f32 {
+        // Points are written in quads and read in whole vectors, which stalls unless time passes between.
+        const BATCH: usize = 8;
+        let padded = rows.width().next_multiple_of(2 * LANES);
+        let (mut points, mut norms, mut error) = (vec![0.0; BATCH * padded], [0.0; BATCH], 0f32);
+        for (batch, out) in blocks(block, BATCH).zip(out.chunks_mut(BATCH * stride)) {
+            for (at, index) in batch.clone().enumerate() {
+                norms[at] = self.frame.project(simd, rows.row(index), &mut points[at * padded..]);
+            }
+            for at in 0..batch.len() {
+                let (point, out) = (&points[at * padded..][..padded], &mut out[at * stride..]);
+                error = error.max(self.round(simd, point, norms[at], &mut out[..stride]));
+            }
+        }
+        error
+    }
+
+    /// Writes two coordinates into each value of `out`. `point` is padded to whole pairs of vectors.
+    #[inline(always)]
+    fn round<S: Simd>(&self, simd: S, point: &[f32], norm: f32, out: &mut [i32]) -> f32 {
         let mut steps = self.steps;
-        if !(self.frame.project(simd, row, point).sqrt() * steps.abs() <= RADIUS) {
+        if !(norm.sqrt() * steps.abs() <= RADIUS) {
             let length = point.iter().map(|x| f64::from(*x).powi(2)).sum::<f64>().sqrt();
             steps = ((f64::from(RADIUS) / length) as f32).copysign(steps);
         }
@@ -97,14 +123,10 @@ impl CoarseRows {
         let (width, stride) = (rows.width(), Self::stride_of(rows.width()));
         let mut values = vec![0; count * stride + LANES];
         let start = values.as_ptr().align_offset(4 * LANES).min(LANES);
-        let size = 1 + (1 << 19) / stride;
+        let size = 1 + (rows.len() * stride / 8).clamp(1 << 13, 1 << 19) / stride;
         let tasks = blocks(0..rows.len(), size).zip(values[start..].chunks_mut(size * stride));
         let errors = control.map(rows.len() * (width + 20), tasks, |(block, out)| {
-            let mut point = vec![0.0; width.next_multiple_of(2 * LANES)];
-            let round = |(index, out)| {
-                with_simd!(simd => grain.round(simd, rows.row(index), &mut point, out))
-            };
-            Ok(block.zip(out.chunks_mut(stride)).map(round).fold(0.0, f32::max))
+            Ok(with_simd!(simd => grain.round_all(simd, (rows, block), stride, out)))
         })?;
         let error = errors.into_iter().fold(0.0, f32::max).sqrt() * 1.001 + FLOAT_ERROR;
         Ok(Self { grain, values, start, stride, pairs: width.div_ceil(2), error })

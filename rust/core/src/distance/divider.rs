@@ -11,8 +11,8 @@ use super::lanes::Mask;
 use super::step::{Step, TwoProducts};
 use super::tile::{LANES, transposed};
 use super::{Centers, CoarseRows, blocks, exact};
-use crate::base::simd::with_simd;
-use crate::base::{Control, Result};
+use crate::base::simd::{prefetch, with_simd};
+use crate::base::{Control, Result, Values};
 
 /// Coarse rows in panels of sixteen.
 pub struct CoarsePanels {
@@ -51,9 +51,7 @@ impl CoarsePanels {
             .map(|(at, along)| f64::from(at * grain.steps) * along)
             .sum();
         // Rounding moves a row, turns the direction, and shifts the middle, which is a float's work.
-        let lost = 1e-15
-            * super::rows::largest(crate::base::Values::F64(&middle))
-            * centers.frame().scale();
+        let lost = 1e-15 * super::rows::largest(Values::F64(&middle)) * centers.frame().scale();
         let shift =
             (1e-6 * f64::from(size) + lost * (width as f64).sqrt()) * f64::from(grain.steps);
         let slack = f64::from(*error) + 0.51 * (width as f64).sqrt() + shift;
@@ -117,6 +115,7 @@ impl Divider<'_> {
         for (line, &normal) in
             self.panels.rows.onward(panel * LANES).as_chunks().0.iter().zip(&self.normal)
         {
+            prefetch(std::ptr::from_ref(line).wrapping_add(48));
             products = TwoProducts.take(
                 i32x16::load_array_ref(simd, line),
                 i32x16::splat(simd, normal),

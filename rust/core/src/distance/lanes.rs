@@ -11,7 +11,7 @@ use fearless_simd_macros::simd;
 use super::Norm;
 use super::step::{Step, with_step};
 use super::tile::{LANES, Line, Operands, crossed, lanes_of, tile, with_tile_height};
-use crate::base::simd::{inlined, prefetch};
+use crate::base::simd::{inlined, prefetch, with_simd};
 
 /// Long rows are abandoned after any run of this many coordinates that shows all to be too far.
 const RUN: usize = 32;
@@ -203,12 +203,13 @@ impl<T: Lane, Take> Measuring<'_, T, Take> {
         let mut sums = [zero; LANES];
         for (panel, points) in self.panel.chunks(2 * RUN).zip(points.chunks(2 * RUN)) {
             let points = &points[..panel.len()];
-            let lines = inlined!(|axis: usize, _| {
-                prefetch(panel.as_ptr().wrapping_add(axis + 2 * RUN));
-                load(simd, &panel[axis].0, 0)
+            let lines = inlined!(|axis: usize, _| load(simd, &panel[axis].0, 0));
+            let coordinates = inlined!(|axis: usize, at: usize| {
+                if at == LANES - 1 {
+                    prefetch(panel.as_ptr().wrapping_add(axis + 2 * RUN));
+                }
+                T::Vector::splat(simd, points[axis].0[at])
             });
-            let coordinates =
-                inlined!(|axis: usize, at: usize| T::Vector::splat(simd, points[axis].0[at]));
             let step = inlined!(|a, b, sum| self.step.take(a, b, sum));
             let [more]: [[_; LANES]; 1] = crossed(zero, panel.len(), (lines, coordinates), step);
             let mut near = 0;
@@ -323,7 +324,7 @@ impl<S: Simd, T: Lane> Operands<S, T::Vector<S>> for ToBoxes<'_, T> {
 #[inline(always)]
 pub fn between_boxes<T: Lane>(norm: Norm, a: (&[T], &[T]), b: (&[T], &[T])) -> f64 {
     if T::PARTS == 1 {
-        return crate::base::simd::with_simd!(simd => between_long_boxes(simd, norm, a, b));
+        return with_simd!(simd => between_long_boxes(simd, norm, a, b));
     }
     let corners = a.0.iter().zip(a.1).zip(b.0.iter().zip(b.1));
     norm.of(corners.map(|((&low, &high), (&other_low, &other_high))| {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Control, Error, Matrix, Points, Result, require};
 use crate::distance::{
-    Cloud, Metric, Roster, Row, Rows, Source, blocks, check_weights, largest_distance,
+    Cloud, Metric, Norm, Roster, Row, Rows, Source, blocks, check_weights, largest_distance,
 };
 use crate::neighbors::{Landmarks, Neighbor, check_size, core_among};
 use crate::stream::{Chunk, ClusterInfo, Label, NOISE};
@@ -259,8 +259,7 @@ impl Corpus {
             let (means, mut scatters) =
                 (Self::means(cloud, labels, |point| self.weight(point)), vec![0.0; clusters.len()]);
             for (point, label) in members.map(|(point, &label)| (point, label as usize)) {
-                let squared =
-                    crate::distance::Norm::Squares.between(cloud.row(point), means[label].into());
+                let squared = Norm::Squares.between(cloud.row(point), means[label].into());
                 scatters[label] += self.weight(point) * squared;
             }
             for ((cluster, mean), scatter) in clusters.iter_mut().zip(means.iter()).zip(scatters) {

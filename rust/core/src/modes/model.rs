@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::Kernel;
 use super::bandwidth::bandwidth_of;
 use super::climb::{Climb, Summits};
+use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Points, Result, ensure_memory, require};
-use crate::distance::{Cloud, Metric, Rows, blocks};
+use crate::distance::{Cloud, Metric, Rows, blocks, exact};
 use crate::neighbors::{Algorithm, Detail, Landmarks, Neighbors, Terrain};
 use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, NOISE, Predictor};
 
@@ -80,7 +81,7 @@ fn bins(rows: &Rows, size: f64, least: f64, control: &Control) -> Result<Points>
     let (mut bins, mut key) = (Points::zeros(rows.width(), 0), vec![0; rows.width()]);
     for block in blocks(0..rows.len(), 4096) {
         control.check()?;
-        crate::base::simd::with_simd!(_ => for row in block.filter(|&row| rows.weight(row) > 0.0) {
+        with_simd!(_ => for row in block.filter(|&row| rows.weight(row) > 0.0) {
             for (axis, key) in key.iter_mut().enumerate() {
                 // Adding 0 makes -0 the same bin as 0. The hash wants its variety in the low bits.
                 *key = ((rows.row(row).at(axis) / size).round_ties_even() + 0.0).to_bits().swap_bytes();
@@ -161,8 +162,7 @@ impl BatchMethod for MeanShift {
         for (row, &label) in labels.iter().enumerate().filter(|(_, label)| **label != NOISE) {
             let (weight, scatter) = &mut modes.sizes[label as usize];
             *weight += rows.weight(row);
-            *scatter += rows.weight(row)
-                * crate::distance::exact::between(rows.row(row), &points[label as usize]);
+            *scatter += rows.weight(row) * exact::between(rows.row(row), &points[label as usize]);
         }
         modes
             .sizes

@@ -141,7 +141,7 @@ impl<'a, T: Lane> Walk<'a, T> {
                 self.arrived += u64::from(visit.lanes.count_ones());
                 self.entered += u64::from(open.count_ones());
             }
-            if open == 0 || quest.ignores(visit.node) {
+            if open == 0 {
                 continue;
             }
             if let Some(children) = children {
@@ -182,10 +182,13 @@ impl<'a, T: Lane> Walk<'a, T> {
         let first = usize::from(2 * to_left.count_ones() < open.count_ones());
         let strays = quest.unlimited() & if first == 0 { open & !to_left } else { to_left };
         let visit = |child: usize, lanes| Visit { gaps: gaps[child], node: children[child], lanes };
-        if strays != 0 {
+        if strays != 0 && !quest.ignores(children[first]) {
             self.stack.push(visit(first, strays));
         }
-        self.stack.push(visit(1 - first, open));
-        self.stack.push(visit(first, open & !strays));
+        for (child, lanes) in [(1 - first, open), (first, open & !strays)] {
+            if !quest.ignores(children[child]) {
+                self.stack.push(visit(child, lanes));
+            }
+        }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Selection;
 use super::condensed::{Condensed, strength};
 use crate::base::{Control, Points, Result, require};
-use crate::distance::Metric;
+use crate::distance::{Metric, Row};
 use crate::graph::{Dendrogram, Edge, NOBODY, is_spanning_tree};
 use crate::hierarchy::Corpus;
 use crate::hierarchy::corpus::number_groups;
@@ -214,7 +214,7 @@ impl Densities {
         let cloud = cloud.expect("just checked");
         let mut centers = Points::zeros(cloud.given().width, 0);
         if are_medoids {
-            let row = |&point: &u32| crate::distance::Row::plain(cloud.given().row(point as usize));
+            let row = |&point: &u32| Row::plain(cloud.given().row(point as usize));
             self.medoids.iter().map(row).for_each(|row| row.copy_to(centers.grow()));
         } else {
             let strengths = self.strengths();

@@ -12,8 +12,9 @@ use rustc_hash::FxHashMap;
 use super::Linkage;
 use super::swarm::Centroids;
 use crate::base::{Control, Result, ensure_memory};
-use crate::distance::{Roster, Source};
+use crate::distance::{Roster, Source, blocks};
 use crate::graph::{Edge, Unions, sort_edges};
+use crate::hierarchy::corpus::number_groups;
 
 /// Pairs of points that may merge, in either order.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +26,7 @@ impl Links {
         let mut unions = Unions::apart(count);
         let joined = self.0.iter().filter(|[a, b]| unions.unite(*a, *b).is_some()).count();
         let roots = (0..count as u32).map(|point| unions.find(point));
-        (crate::hierarchy::corpus::number_groups(roots, count), count - joined)
+        (number_groups(roots, count), count - joined)
     }
 
     /// The shortest edge between every two parts.
@@ -37,7 +38,7 @@ impl Links {
         let job = format!("joining the {count} parts of connectivity");
         ensure_memory(64.0 * (count as f64).powi(2), &job, "give a graph that is connected")?;
         let mut shortest = vec![(f64::INFINITY, [0; 2]); count * (count - 1) / 2];
-        for rows in crate::distance::blocks(0..roster.count(), 1024) {
+        for rows in blocks(0..roster.count(), 1024) {
             let found = roster.map(rows.clone(), control, |row, distances| {
                 let mut nearest = vec![(f64::INFINITY, 0); parts[row] as usize];
                 for ((other, &distance), &part) in (0..).zip(&*distances).zip(&parts) {

@@ -16,7 +16,7 @@ use super::triangle::{Slab, Triangle};
 use crate::base::math::least;
 use crate::base::simd::{inlined, prefetch, with_simd};
 use crate::base::{Control, Result, ensure_memory};
-use crate::distance::{OCTET, Roster, smaller};
+use crate::distance::{OCTET, Roster, blocks, smaller};
 use crate::graph::Edge;
 
 /// A round must merge one cluster in this many to be cheaper than merging them one by one.
@@ -253,7 +253,7 @@ impl Rewrite<'_> {
         let batch = if let Old::Given(roster) = self.old { roster.batch().max(8) / 2 } else { 1 };
         let mut lines = vec![Vec::new(); 2 * batch];
         let mut rest = &mut slab[..];
-        for batch in crate::distance::blocks(rows, batch) {
+        for batch in blocks(rows, batch) {
             control.check()?;
             let groups = &self.groups[batch.clone()];
             if let Old::Given(roster) = self.old {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::ruler::Ruler;
 use super::tree::{BUCKET, Bucket, Interval, Node, NodeId, Pivot, Totals, Tree};
 use super::{Store, Weighed};
-use crate::base::{Control, Result};
+use crate::base::{Control, Result, sortable};
 use crate::distance::tile::LANES;
 use crate::distance::{NARROW, Norm, larger, smaller};
 use crate::neighbors::layout::partition;
@@ -270,8 +270,7 @@ fn arrange(
     let extents = bounds.iter().map(|[low, high]| high - low).enumerate();
     let (axis, _) = extents.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
     items.iter_mut().for_each(|item| item.key = store.row(item.slot).at(axis));
-    let order =
-        |item: &Item| u128::from(crate::base::sortable(item.key)) << 64 | u128::from(item.slot);
+    let order = |item: &Item| u128::from(sortable(item.key)) << 64 | u128::from(item.slot);
     let (_, median, _) = items.select_nth_unstable_by_key(count / 2, order);
     pivots.push(Pivot { coordinate: median.key, slot: median.slot, axis: axis as u8 });
 
