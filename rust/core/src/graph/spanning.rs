@@ -98,7 +98,7 @@ impl TreeJob for Rounds<'_> {
             let offers =
                 control.map(50 * cycles, tasks, |task| forest.search(tree, task, control))?;
             forest.accept(offers);
-            forest.join(&mut edges);
+            forest.join(&mut edges, control)?;
         }
         Ok(edges)
     }
@@ -219,7 +219,7 @@ impl<'a> Forest<'a> {
 
     /// Takes each part's edge unless it closes a cycle, which only equal ones can, and numbers the
     /// new parts.
-    fn join(&mut self, edges: &mut Vec<Edge>) {
+    fn join(&mut self, edges: &mut Vec<Edge>, control: &Control) -> Result<()> {
         let mut unions = Unions::apart(self.sizes.len());
         for &Edge { ends, height } in self.best.iter().filter(|edge| edge.ends[0] != NOBODY) {
             if unions.unite(self.part(ends[0]), self.part(ends[1])).is_some() {
@@ -236,14 +236,23 @@ impl<'a> Forest<'a> {
             numbers[part] = numbers[root];
             sizes[numbers[part] as usize] += size;
         }
-        self.parts.as_flattened_mut().iter_mut().for_each(|part| *part = numbers[*part as usize]);
-        let of_leaf = |leaf: usize| {
-            if is_uniform(&self.parts[leaf]) { self.parts[leaf][0] } else { MIXED }
+        let renumber = |parts: &mut [u32; LANES]| {
+            *parts = match is_uniform(parts) {
+                true => [numbers[parts[0] as usize]; LANES],
+                false => parts.map(|part| numbers[part as usize]),
+            };
+            if is_uniform(parts) { parts[0] } else { MIXED }
         };
-        self.node_parts = self.shape.fold(of_leaf, |a, b| if a == b { a } else { MIXED });
+        let (cycles, tasks) = (40 * self.parts.len(), self.parts.chunks_mut(1024));
+        let leaves = control
+            .map(cycles, tasks, |task| Ok(Vec::from_iter(task.iter_mut().map(renumber))))?
+            .concat();
+        self.node_parts =
+            self.shape.fold(|leaf| leaves[leaf], |a, b| if a == b { a } else { MIXED });
         self.best.clear();
         self.best.resize(sizes.len(), NO_EDGE);
         self.sizes = sizes;
+        Ok(())
     }
 }
 

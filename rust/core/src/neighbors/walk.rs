@@ -45,6 +45,7 @@ pub struct Walk<'a, T> {
 }
 
 #[derive(Clone, Copy)]
+#[repr(C, align(64))]
 struct Visit<T> {
     gaps: [T; LANES],
     node: usize,

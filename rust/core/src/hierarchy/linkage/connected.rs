@@ -10,7 +10,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::Linkage;
-use super::swarm::Centroids;
+use super::centroids::Centroids;
 use crate::base::{Control, Result, ensure_memory};
 use crate::distance::{Roster, Source, blocks};
 use crate::graph::{Edge, Unions, sort_edges};

@@ -9,7 +9,9 @@
 //! Heights and their order are SciPy's. Among equal distances the choice is fixed by the input, but
 //! need not be SciPy's.
 
+mod centroids;
 mod connected;
+mod hunt;
 mod matrix;
 mod rule;
 mod swarm;
