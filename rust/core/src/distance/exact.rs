@@ -46,6 +46,12 @@ fn sweep<S: Simd, T: Copy + Default + Into<f64>>(
     pair[0] + pair[1]
 }
 
+/// Whether a row goes to the second of two points. Ties and rows without a direction go to the first.
+#[inline(always)]
+pub fn prefers_second<S: Simd>(simd: S, row: Row, first: &[f64], second: &[f64]) -> bool {
+    squared(simd, row, second) < squared(simd, row, first) && !row.has_no_direction()
+}
+
 /// The squared Euclidean distance.
 #[inline(always)]
 pub fn squared<S: Simd>(simd: S, row: Row, point: &[f64]) -> f64 {

@@ -133,6 +133,19 @@ impl<'a> Rows<'a> {
         Self { matrix, weights, scales: None, magnitude: largest(matrix.values) }
     }
 
+    /// As [`Self::new`], for all the rows of a batch fit, which must have something to fit.
+    pub fn to_fit(
+        matrix: Matrix<'a>,
+        weights: Option<&'a [f64]>,
+        metric: Metric,
+        control: &Control,
+    ) -> Result<Self> {
+        let rows = Self::new(matrix, weights, metric, control)?;
+        rows.check_resolution(0.0)?;
+        rows.check_weight()?;
+        Ok(rows)
+    }
+
     /// Some of the rows, with other weights.
     pub fn reweighted<'b>(&'b self, range: Range<usize>, weights: &'b [f64]) -> Rows<'b> {
         let scales = self.scales.as_ref().map(|scales| scales[range.clone()].to_vec());

@@ -38,9 +38,7 @@ impl Corpus {
             );
             return Ok(corpus);
         };
-        let rows = Rows::new(chunk.matrix, chunk.weights, metric, control)?;
-        rows.check_resolution(0.0)?;
-        rows.check_weight()?;
+        let rows = Rows::to_fit(chunk.matrix, chunk.weights, metric, control)?;
         let (all, weighted) =
             (Cloud::new(&rows, metric, control)?, weighted(count, |row| rows.weight(row)));
         let cloud = match &weighted {
@@ -107,13 +105,22 @@ impl Corpus {
         given: Matrix<'a>,
         points: impl IntoIterator<Item = u32>,
     ) -> Roster<'a> {
+        let (source, members) = self.source(given, points);
+        Roster::new(source, members)
+    }
+
+    /// Where those distances come from, and the rows of that which are the points.
+    pub fn source<'a>(
+        &'a self,
+        given: Matrix<'a>,
+        points: impl IntoIterator<Item = u32>,
+    ) -> (Source<'a>, Vec<u32>) {
         let points = points.into_iter();
         match self.cloud() {
-            Some(cloud) => Roster::new(Source::Points(cloud), points.collect()),
-            None => Roster::new(
-                Source::Square(given),
-                points.map(|at| self.row_of(at as usize) as u32).collect(),
-            ),
+            Some(cloud) => (Source::Points(cloud), points.collect()),
+            None => {
+                (Source::Square(given), points.map(|at| self.row_of(at as usize) as u32).collect())
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use super::corpus::number_groups;
 use super::divisive::divide;
 use super::linkage::{Linkage, Links, agglomerate};
 use crate::base::{Control, Matrix, Result, require};
-use crate::distance::{Metric, Source};
+use crate::distance::Metric;
 use crate::graph::{Dendrogram, Edge, NOBODY};
 use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Predictor};
 
@@ -90,15 +90,7 @@ impl Hierarchy {
                     .map(|(rows, links)| among_points(links, *rows, &corpus))
                     .transpose()?;
                 connected_parts = links.as_ref().map_or(1, |links| links.parts(corpus.count()).1);
-                let members = match corpus.cloud() {
-                    Some(cloud) => {
-                        (Source::Points(cloud), points.clone().map(|point| point as u32).collect())
-                    }
-                    None => (
-                        Source::Square(chunk.matrix),
-                        points.clone().map(|it| corpus.row_of(it) as u32).collect(),
-                    ),
-                };
+                let members = corpus.source(chunk.matrix, 0..corpus.count() as u32);
                 let weights = Vec::from_iter(points.map(|point| corpus.weight(point)));
                 agglomerate(*linkage, members, &weights, links.as_ref(), control)?
             }

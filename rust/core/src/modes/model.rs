@@ -137,9 +137,7 @@ impl BatchMethod for MeanShift {
     type Fitted = Modes;
 
     fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Modes, Vec<Label>)> {
-        let rows = Rows::new(chunk.matrix, chunk.weights, Metric::Euclidean, control)?;
-        rows.check_resolution(0.0)?;
-        rows.check_weight()?;
+        let rows = Rows::to_fit(chunk.matrix, chunk.weights, Metric::Euclidean, control)?;
         let cloud = Cloud::new(&rows, Metric::Euclidean, control)?;
         let terrain = Terrain::new(&cloud, |row| rows.weight(row), control)?;
         let estimate = || bandwidth_of(&rows, &cloud, &terrain, DEFAULT_QUANTILE, control);

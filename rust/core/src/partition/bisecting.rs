@@ -68,9 +68,7 @@ impl BatchMethod for Bisecting {
             "{height} rows are more than the {} supported",
             u32::MAX
         );
-        let rows = Rows::new(chunk.matrix, chunk.weights, self.metric, control)?;
-        rows.check_resolution(0.0)?;
-        rows.check_weight()?;
+        let rows = Rows::to_fit(chunk.matrix, chunk.weights, self.metric, control)?;
         ensure_memory(
             height as f64 * (8 * width + 24) as f64,
             "a fit of these rows",
@@ -265,8 +263,8 @@ impl Bisections {
                         Node::Leaf(label) => break answer(row, label),
                         Node::Split(first) => first,
                     };
-                    let is_second = exact::squared(simd, row, &self.places[first + 1]) < exact::squared(simd, row, &self.places[first]);
-                    node = self.nodes[first + usize::from(is_second && !row.has_no_direction())];
+                    let is_second = exact::prefers_second(simd, row, &self.places[first], &self.places[first + 1]);
+                    node = self.nodes[first + usize::from(is_second)];
                 };
             });
             Ok(())

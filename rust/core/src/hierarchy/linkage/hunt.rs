@@ -25,8 +25,6 @@ const MOST_ALONE: usize = 4;
 pub struct Hunt<'a> {
     index: &'a Places,
     panel: Vec<Axis<f64>>,
-    /// One lane of that, padded as corners are.
-    place: Vec<f64>,
     clusters: [u32; LANES],
     slacks: [f64; LANES],
     pub costs: [f64; LANES],
@@ -41,7 +39,6 @@ impl<'a> Hunt<'a> {
         Self {
             index,
             panel: vec![Line([0.0; LANES]); width],
-            place: vec![0.0; index.tree.corners(0).0.len()],
             clusters,
             slacks,
             costs,
@@ -87,7 +84,6 @@ impl<'a> Hunt<'a> {
     #[inline(always)]
     fn go_alone<S: Simd>(&mut self, simd: S, lane: usize, place: &[f64]) {
         let Places { tree, shape, most_slacks, .. } = self.index;
-        self.place[..place.len()].copy_from_slice(place);
         let mut stack = SmallVec::<[_; 32]>::from_iter(shape.root().map(|root| (0.0, root)));
         while let Some((gap, node)) = stack.pop() {
             let (slack, leaves) = (most_slacks[node], shape.nodes[node].leaves());
@@ -97,7 +93,7 @@ impl<'a> Hunt<'a> {
             }
             // The more axes, the less the box of a small node rules out.
             if let Some(children) = shape.children(node).filter(|_| leaves.len() > place.len()) {
-                let point = (&self.place[..], &self.place[..]);
+                let point = (place, place);
                 let [a, b] =
                     children.map(|at| (between_boxes(Norm::Squares, tree.corners(at), point), at));
                 stack.extend(if a.0 < b.0 { [b, a] } else { [a, b] });

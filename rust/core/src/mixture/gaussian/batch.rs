@@ -125,16 +125,13 @@ impl Batch<'_> {
         mixture: &Gaussians,
         share: impl Fn(&mut Desk, Range<usize>) + Sync,
     ) -> Result<(Vec<Ellipsoid>, f64)> {
-        let mut origins = mixture.means.clone();
-        let (mut moments, mut score, mut is_sure) = (Vec::new(), 0.0, false);
-        // A second pass is needed only when a mean moves by a thousand deviations.
-        for _ in 0..2 {
-            if !is_sure {
-                (moments, score, is_sure) = self.add_up_about(&origins, mixture, &share)?;
-                origins = Points::collect(origins.width(), moments.iter().map(|it| &it.mean[..]));
-            }
+        let (moments, score, is_sure) = self.add_up_about(&mixture.means, mixture, &share)?;
+        if is_sure {
+            return Ok((moments, score));
         }
-        Ok((moments, score))
+        // A second pass is needed only when a mean moves by a thousand deviations.
+        let origins = Points::collect(self.rows.width(), moments.iter().map(|it| &it.mean[..]));
+        self.add_up_about(&origins, mixture, &share).map(|(moments, score, _)| (moments, score))
     }
 
     /// The last result is as for [`Tally::finish`].

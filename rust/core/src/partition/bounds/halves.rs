@@ -44,9 +44,7 @@ impl Halves<'_> {
                         u32::from(second >> lane & 1)
                     } else {
                         let row = self.rows.row(row);
-                        let is_second = exact::squared(simd, row, &points[1])
-                            < exact::squared(simd, row, &points[0]);
-                        u32::from(is_second && !row.has_no_direction())
+                        u32::from(exact::prefers_second(simd, row, &points[0], &points[1]))
                     };
                     if to != from {
                         self.rows.prefetch(row);
