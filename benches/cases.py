@@ -6,11 +6,14 @@ from typing import NamedTuple
 import density
 import kmeans as who
 import numpy as np
+import robust
 import soft
+import summaries
 import trees
 from data import blobs, digit_images, embeddings, inertia, pixels, places, public, uniform
 from density import Density
 from soft import Fuzzy, Mixture
+from summaries import Stream
 
 
 class Case(NamedTuple):
@@ -69,6 +72,27 @@ def _linkage(rows, method, goal, *peers):
 
 def _hdbscan(rows, goal, setting=(10, "euclidean"), peers=("quitefastmst", "hdbscan-rs")):
     return Case(rows, setting, trees.hdbscan(*peers), goal, quality=trees.describe)
+
+
+def _medoids(rows, k, goal=4, contenders=robust.MEDOIDS):
+    return Case(rows, k, contenders, goal, quality=robust.loss)
+
+
+def _medians(rows, k, contenders=robust.MEDIANS):
+    return Case(rows, k, contenders, 10, quality=robust.manhattan_loss)
+
+
+def _score(rows, name, goal=2):
+    return Case(rows, 10, robust.score(name), goal, quality=lambda X, found: f"{found:.9g}")
+
+
+def _streamed(rows, name, chunk=4096, **parameters):
+    contenders = summaries.streamed(name, **parameters)
+    return Case(rows, Stream(0, chunk), contenders, per_row=True, quality=density.census)
+
+
+def _denstream(rows, stream, contenders=summaries.DENSTREAM):
+    return Case(rows, stream, contenders, per_row=True, quality=density.census)
 
 
 def _skewed(rows):
@@ -234,5 +258,53 @@ CASES = {
     ),
     "bisecting": Case(lambda: blobs(1_000_000, 16, 64), 64, trees.BISECTING, 4),
     "bisecting-pixels": Case(pixels, 64, trees.BISECTING, 4),
+    "medoids": _medoids(lambda: blobs(9000, 12, 20, 1, float), 20),
+    "medoids-2d": _medoids(lambda: _map(10_000), 100),
+    "medoids-digits": _medoids(lambda: digit_images(5000), 10),
+    "medoids-tiny": _medoids(lambda: blobs(500, 4, 5, 2, float), 5),
+    "clarans": _medoids(lambda: blobs(1000, 4, 5, 2, float), 5, 10, robust.CLARANS),
+    "clarans-1m": _medoids(
+        lambda: blobs(1_000_000, 12, 20), 20, 10, {"shoal": robust.ours("CLARANS")}
+    ),
+    "clara-1m": _medoids(lambda: blobs(1_000_000, 12, 20), 20, 10, {"shoal": robust.ours("CLARA")}),
+    "medians": _medians(lambda: blobs(100_000, 12, 20, 1, float), 20),
+    "medians-pixels": _medians(lambda: np.random.default_rng(0).permutation(pixels()), 32),
+    "medians-64d": _medians(lambda: blobs(30_000, 64, 10, 0.4, float), 10),
+    "medians-default": _medians(
+        lambda: blobs(300_000, 24, 100), 100, {"shoal": robust.ours("KMedians")}
+    ),
+    "clique": Case(lambda: _map(200_000), 40, robust.CLIQUE, 10, quality=robust.count_clusters),
+    "clique-4d": Case(
+        lambda: blobs(30_000, 4, 8, 5, float), 8, robust.CLIQUE, 10, quality=robust.count_clusters
+    ),
+    "grid": Case(lambda: _map(1_000_000), 0.3, robust.GRID, per_row=True, quality=density.census),
+    "silhouette": _score(lambda: blobs(20_000, 24, 10, 1, float), "silhouette_score", 10),
+    "silhouette-2d": _score(lambda: _map(20_000), "silhouette_score", 10),
+    "silhouette-384d": _score(lambda: embeddings(10_000, 384, 50), "silhouette_score"),
+    "score-davies": _score(lambda: blobs(1_000_000, 16, 10), "davies_bouldin_score"),
+    "score-calinski": _score(lambda: blobs(1_000_000, 16, 10), "calinski_harabasz_score"),
+    "score-rand": _score(lambda: uniform(1_000_000, 1), "adjusted_rand_score"),
+    "score-information": _score(lambda: uniform(1_000_000, 1), "normalized_mutual_info_score"),
+    "birch": Case(lambda: blobs(1_000_000, 16, 50, 2, float), Stream(50), summaries.BIRCH),
+    "birch-overlapping": Case(lambda: blobs(1_000_000, 16, 50), Stream(50), summaries.BIRCH),
+    "birch-2d": Case(lambda: _map(1_000_000), Stream(100), summaries.BIRCH),
+    "birch-pixels": Case(lambda: 255 * pixels(), Stream(64), summaries.BIRCH),
+    "birch-128d": Case(lambda: 10 * embeddings(200_000, 128, 50), Stream(50), summaries.BIRCH),
+    "denstream-2d": _denstream(lambda: blobs(1_000_000, 2, 20, 20, float), Stream(0.6)),
+    "denstream-16d": _denstream(lambda: blobs(500_000, 16, 50, 3, float), Stream(5)),
+    "denstream-small": _denstream(
+        lambda: blobs(20_000, 2, 5, 20, float),
+        Stream(1, 100, half_life=2000),
+        summaries.DENSTREAM_SMALL,
+    ),
+    "stream-hdbscan": _streamed(
+        lambda: _map(1_000_000), "HDBSCAN", min_cluster_size=500, min_samples=50
+    ),
+    "stream-ward": _streamed(
+        lambda: blobs(1_000_000, 16, 50, 2), "AgglomerativeClustering", n_clusters=50
+    ),
+    "stream-mean-shift": _streamed(lambda: _map(1_000_000), "MeanShift", bandwidth=2),
+    "stream-medoids": _streamed(lambda: blobs(1_000_000, 16, 50, 2), "KMedoids", n_clusters=50),
+    "stream-grid": _streamed(lambda: _map(1_000_000), "GridClustering", half_life=100_000),
     "import": Case(lambda: None, 0, who.IMPORT, 10, is_cold=True),
 }

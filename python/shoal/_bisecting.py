@@ -10,14 +10,15 @@ from shoal import _rules as rules
 from shoal._centers import CentersEstimator
 from shoal._metrics import as_metric
 from shoal._rules import Rule, draw_seed
+from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from shoal._types import Rows, Seed
+    from shoal._types import Rows, Seed, Span
 
 
-class BisectingKMeans(CentersEstimator):
+class BisectingKMeans(SummarisedEstimator, CentersEstimator):
     """Top-down k-means: one cluster after another is split in two. It suits millions of rows.
 
     `predict` follows the splits, so a row's centre need not be the nearest of all. `score_samples`
@@ -37,6 +38,8 @@ class BisectingKMeans(CentersEstimator):
         Which cluster is split next: that of most inertia, or of most weight.
     verbose, copy_x, algorithm
         Accepted for scikit-learn's sake. They change nothing.
+    max_subclusters, half_life, max_gap
+        For `partial_fit`, as in `HDBSCAN`.
 
     Examples
     --------
@@ -66,7 +69,7 @@ class BisectingKMeans(CentersEstimator):
         "algorithm": rules.one_of("lloyd", "elkan"),
         "bisecting_strategy": rules.one_of("biggest_inertia", "largest_cluster"),
         "metric": rules.one_of("euclidean", "l2", "cosine"),
-        "n_jobs": rules.JOBS,
+        **SummarisedEstimator._rules,
     }
 
     def __init__(
@@ -84,12 +87,16 @@ class BisectingKMeans(CentersEstimator):
         bisecting_strategy: str = "biggest_inertia",
         metric: str = "euclidean",
         n_jobs: int | None = None,
+        max_subclusters: int = SUBCLUSTERS,
+        half_life: Span | None = None,
+        max_gap: Span | None = None,
     ) -> None:
         self._store(locals())
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         return _core.bisecting(
             identity,
+            self._summary(),
             n_clusters=self.n_clusters,
             metric=as_metric(self.metric)[0],
             init=self.init,

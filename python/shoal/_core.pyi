@@ -10,15 +10,23 @@ __all__ = [
     "Mixture",
     "Model",
     "Points",
+    "Prototypes",
     "ReachabilityPlot",
     "Tree",
     "__version__",
+    "adjusted_rand",
     "agglomerative",
     "bisecting",
+    "calinski_harabasz",
+    "clique",
+    "clique_bounds",
+    "clique_clusters",
+    "davies_bouldin",
     "dbscan",
     "dbscan_delete",
     "dbscan_types",
     "decode",
+    "denstream",
     "divisive",
     "encode",
     "estimate_bandwidth",
@@ -27,6 +35,7 @@ __all__ = [
     "fuzzy_distinct",
     "gaussian_mixture",
     "get_num_threads",
+    "grid",
     "hdbscan",
     "is_readable",
     "kmeans",
@@ -37,13 +46,18 @@ __all__ = [
     "linkage",
     "mean_shift",
     "mean_shift_modes",
+    "medians",
+    "medoids",
+    "normalized_mutual_information",
     "optics",
     "pairwise_distances",
     "precomputed",
     "precomputed_fit",
     "precomputed_place",
     "set_num_threads",
+    "silhouettes",
     "soft_labels",
+    "subclusters",
     "suggest_eps",
 ]
 
@@ -63,6 +77,13 @@ _Event: TypeAlias = tuple[str, int, list[int], _Time, float, _Column]
 class Identity(TypedDict):
     name: str
     fixed: dict[str, str]
+
+@type_check_only
+class Summary(TypedDict):
+    max_subclusters: int
+    half_life: _Time | None
+    max_gap: _Time | None
+    compute_labels: bool
 
 __version__: str
 SIMD_LEVEL: str
@@ -98,6 +119,7 @@ class Model:
         /,
     ) -> int: ...
     def advance(self, now: _Time, n_jobs: int | None, /) -> None: ...
+    def refresh(self, n_jobs: int | None, /) -> None: ...
     def merge(self, other: Model, n_jobs: int | None, /) -> None: ...
     def predict(self, rows: _Rows, n_jobs: int | None, /) -> _Labels: ...
     def score(self, rows: _Rows, n_jobs: int | None, /) -> _Column: ...
@@ -110,7 +132,9 @@ class Model:
     def width(self) -> int: ...
     def labels(self) -> _Labels: ...
     def events(self) -> list[_Event]: ...
-    def clusters(self) -> list[tuple[int, float, _Column, float, tuple[int, float] | None]]: ...
+    def clusters(
+        self,
+    ) -> list[tuple[int, float, _Column, float, tuple[int, float] | None, int | None]]: ...
 
 @final
 class Mixture:
@@ -124,7 +148,7 @@ class Mixture:
 @final
 class Dendrogram:
     def __new__(cls, model: Model, /) -> Dendrogram: ...
-    def counts(self) -> tuple[int, int]: ...
+    def counts(self) -> tuple[int, int, int]: ...
     def matrix(self, n_jobs: int | None, /) -> _Column: ...
     def cut(self, cut: float, n_jobs: int | None, /) -> _Labels: ...
     def coefficient(self, n_jobs: int | None, /) -> float: ...
@@ -161,6 +185,14 @@ class Points:
     def labels_of(self, ids: _Ids, /) -> _Labels: ...
     def last_ids(self) -> _Ids: ...
     def last_cores(self) -> _Rows: ...
+
+@final
+class Prototypes:
+    def __new__(cls, model: Model, /) -> Prototypes: ...
+    def centers(self) -> _Rows | None: ...
+    def positions(self) -> _Ids: ...
+    def progress(self) -> tuple[float, int]: ...
+    def transform(self, rows: _Rows, n_jobs: int | None, /) -> _Rows | None: ...
 
 @final
 class Tree:
@@ -256,6 +288,7 @@ def fuzzy_distinct(model: Model, /) -> int: ...
 def soft_labels(model: Model, rows: _Rows, n_jobs: int | None, /) -> _Column: ...
 def mean_shift(
     identity: Identity,
+    summary: Summary,
     *,
     bandwidth: float | None,
     is_gaussian: bool,
@@ -268,6 +301,7 @@ def mean_shift_modes(model: Model, /) -> tuple[_Column, float, int]: ...
 def estimate_bandwidth(rows: _Rows, quantile: float, n_jobs: int | None, /) -> float: ...
 def bisecting(
     identity: Identity,
+    summary: Summary,
     *,
     n_clusters: int,
     metric: str,
@@ -280,16 +314,21 @@ def bisecting(
 ) -> Model: ...
 def agglomerative(
     identity: Identity,
+    summary: Summary,
     metric: _Metric,
     cut: float,
     linkage: str,
     connectivity: tuple[int, NDArray[np.uint32]] | None,
+    threshold: float | None = None,
     /,
 ) -> Model: ...
-def divisive(identity: Identity, metric: _Metric, cut: float, is_whole: bool, /) -> Model: ...
+def divisive(
+    identity: Identity, summary: Summary, metric: _Metric, cut: float, is_whole: bool, /
+) -> Model: ...
 def linkage(data: _Rows, method: str, metric: _Metric, n_jobs: int | None, /) -> _Column: ...
 def hdbscan(
     identity: Identity,
+    summary: Summary,
     metric: _Metric,
     *,
     min_samples: float,
@@ -303,5 +342,64 @@ def hdbscan(
     algorithm: str,
 ) -> Model: ...
 def optics(
-    identity: Identity, metric: _Metric, min_samples: float, max_eps: float, method: _Extraction, /
+    identity: Identity,
+    summary: Summary,
+    metric: _Metric,
+    min_samples: float,
+    max_eps: float,
+    method: _Extraction,
+    /,
 ) -> Model: ...
+def denstream(
+    identity: Identity, summary: Summary, metric: _Metric, eps: float, min_weight: float, /
+) -> Model: ...
+def subclusters(model: Model, /) -> tuple[_Column, _Column, _Labels] | None: ...
+def medoids(
+    identity: Identity,
+    summary: Summary,
+    metric: _Metric,
+    *,
+    n_clusters: int,
+    method: str,
+    size: int,
+    init: str | list[int],
+    n_init: int,
+    max_iter: int,
+    seed: int,
+) -> Model: ...
+def medians(
+    identity: Identity,
+    summary: Summary,
+    *,
+    n_clusters: int,
+    init: str | _Rows,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    seed: int,
+) -> Model: ...
+def grid(
+    identity: Identity,
+    cell_sizes: list[float],
+    min_weight: float,
+    *,
+    half_life: _Time | None,
+    max_gap: _Time | None,
+) -> Model: ...
+def clique(
+    identity: Identity,
+    intervals: int,
+    density: float,
+    bounds: list[tuple[float, float]],
+    max_cells: int,
+    /,
+) -> Model: ...
+def clique_bounds(model: Model, /) -> list[list[float]]: ...
+def clique_clusters(
+    model: Model, n_jobs: int | None, /
+) -> list[tuple[int, float, list[int], list[list[float]], _Ids]]: ...
+def silhouettes(rows: _Rows, labels: _Ids, metric: _Metric, n_jobs: int | None, /) -> _Column: ...
+def davies_bouldin(rows: _Rows, labels: _Ids, /) -> float: ...
+def calinski_harabasz(rows: _Rows, labels: _Ids, /) -> float: ...
+def adjusted_rand(first: _Ids, second: _Ids, /) -> float: ...
+def normalized_mutual_information(first: _Ids, second: _Ids, average: str, /) -> float: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import shoal
@@ -11,7 +11,7 @@ from shoal._arrays import as_integers, as_row, as_rows, as_weights
 from shoal._chunks import read
 from shoal._exceptions import not_fitted, warn_of_fit
 from shoal._parameters import Parameterised, defaults_of
-from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, as_events
+from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, ClusterWithExemplar, as_events
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -102,7 +102,7 @@ class Estimator(Parameterised):
         return self._fitted().labels()
 
     @property
-    def clusters_(self) -> list[Cluster | ClusterOfPoints]:
+    def clusters_(self) -> Sequence[Cluster | ClusterOfPoints | ClusterWithExemplar]:
         """Each cluster's label, weight, centre and spread."""
         return [
             Cluster(*fields[:4]) if fields[4] is None else ClusterOfPoints(*fields[:4], *fields[4])

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from shoal import _rules as rules
 from shoal._arrays import as_points
 from shoal._rules import Rule
-from shoal._streaming import StreamingEstimator
-from shoal._time import as_span
+from shoal._streaming import FADING, StreamingEstimator
 
 if TYPE_CHECKING:
     from shoal._types import Init, Rows, Seed, Span
@@ -26,14 +25,10 @@ class FixedCountEstimator(StreamingEstimator):
     random_state: Seed
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        "half_life": rules.NONE | rules.SPAN,
-        "max_gap": rules.NONE | rules.SPAN,
+        **FADING,
         "random_state": rules.SEED,
         "n_jobs": rules.JOBS,
     }
-
-    def _spans(self) -> dict[str, Any]:
-        return {"half_life": as_span(self.half_life), "max_gap": as_span(self.max_gap)}
 
 
 def as_starts(

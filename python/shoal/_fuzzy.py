@@ -10,6 +10,7 @@ from shoal import _rules as rules
 from shoal._arrays import as_rows
 from shoal._fixed_count import COUNT, INIT, FixedCountEstimator, as_starts
 from shoal._rules import Rule, draw_seed
+from shoal._streaming import spans_of
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -78,7 +79,7 @@ class FuzzyCMeans(FixedCountEstimator):
         self._store(locals())
 
     def _fixed_parameters(self) -> dict[str, Any]:
-        return {"n_clusters": self.n_clusters, "m": float(self.m), **self._spans()}
+        return {"n_clusters": self.n_clusters, "m": float(self.m), **spans_of(self)}
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         seed = draw_seed(self.random_state)

@@ -11,19 +11,19 @@ import numpy as np
 from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_rows
-from shoal._estimator import Estimator
 from shoal._metrics import METRIC_OR_MATRIX, METRIC_PARAMS, as_metric
 from shoal._rules import Rule
+from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from shoal._types import Column, Labels, Rows
+    from shoal._types import Column, Labels, Rows, Span
 
 _CONDENSED = [("parent", "i8"), ("child", "i8"), ("lambda_val", "f8"), ("child_size", "f8")]
 
 
-class HDBSCAN(Estimator):
+class HDBSCAN(SummarisedEstimator):
     """Clusters of any shape and of differing densities, exactly and whatever the order of the rows.
 
     Clusters are numbered by their first rows. `predict` hangs a row on the fitted row that it
@@ -57,6 +57,11 @@ class HDBSCAN(Estimator):
         The most threads for a call. The default is `shoal.get_num_threads()`.
     leaf_size, copy
         Accepted for scikit-learn's sake. They change nothing.
+    max_subclusters : int
+        `partial_fit` keeps this many rows as they are, and then merges the nearest to stay within
+        it. It serves "euclidean", "cosine", "haversine" and "geo". See `refresh`.
+    half_life, max_gap
+        As in `KMeans`. A subcluster is forgotten once it has faded to a thousandth of a row.
 
     Examples
     --------
@@ -87,7 +92,7 @@ class HDBSCAN(Estimator):
         "alpha": rules.between(1e-50, 1e50),
         "algorithm": rules.one_of("auto", "ball_tree", "kd_tree", "brute"),
         "leaf_size": rules.integer(1),
-        "n_jobs": rules.JOBS,
+        **SummarisedEstimator._rules,
         "cluster_selection_method": rules.one_of("eom", "leaf"),
         "allow_single_cluster": rules.BOOLEAN,
         "store_centers": rules.NONE | rules.one_of("centroid", "medoid", "both"),
@@ -110,17 +115,18 @@ class HDBSCAN(Estimator):
         allow_single_cluster: bool = False,
         store_centers: str | None = None,
         copy: bool | str = "warn",
+        max_subclusters: int = SUBCLUSTERS,
+        half_life: Span | None = None,
+        max_gap: Span | None = None,
     ) -> None:
         self._store(locals())
-
-    def _fixed_parameters(self) -> dict[str, object]:
-        return {"store_centers": self.store_centers}
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         if self.store_centers and self.metric == "precomputed":
             raise ValueError('store_centers needs rows, which metric="precomputed" does not give')
         return _core.hdbscan(
             identity,
+            self._summary(),
             as_metric(self.metric, (self.metric_params or {}).get("p")),
             min_samples=self.min_samples or self.min_cluster_size,
             min_cluster_size=self.min_cluster_size,

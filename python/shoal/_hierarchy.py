@@ -11,14 +11,14 @@ import numpy as np
 from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_floats, as_rows, is_sparse
-from shoal._estimator import Estimator
 from shoal._metrics import METRIC_OR_MATRIX, POWER, as_metric
 from shoal._rules import Rule
+from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from shoal._types import Column, Ids, Labels, Rows
+    from shoal._types import Column, Ids, Labels, Rows, Span
 
 _LINKAGE = rules.one_of("ward", "complete", "average", "single", "weighted", "centroid", "median")
 _COUNT = rules.NONE | rules.integer(1)
@@ -33,7 +33,7 @@ def _as_cut(count: int | None, height: float | None, name: str) -> float:
     raise ValueError(f"Exactly one of n_clusters and {name} must be set, and the other be None")
 
 
-class _TreeFamily(Estimator):
+class _TreeFamily(SummarisedEstimator):
     n_clusters: int | None
     distance_threshold: float | None
     metric: str
@@ -46,7 +46,7 @@ class _TreeFamily(Estimator):
         "metric": METRIC_OR_MATRIX,
         "p": POWER,
         "compute_full_tree": rules.one_of("auto") | rules.BOOLEAN,
-        "n_jobs": rules.JOBS,
+        **SummarisedEstimator._rules,
     }
 
     def _metric_and_cut(self) -> tuple[tuple[str, float], float]:
@@ -86,7 +86,7 @@ class _TreeFamily(Estimator):
 
     @property
     def n_leaves_(self) -> int:
-        return self.n_seen_
+        return self._tree().counts()[2]
 
 
 class AgglomerativeClustering(_TreeFamily):
@@ -113,6 +113,8 @@ class AgglomerativeClustering(_TreeFamily):
         The most threads for a call. The default is `shoal.get_num_threads()`.
     memory, compute_full_tree, compute_distances
         Accepted for scikit-learn's sake. The whole tree is always there, with its distances.
+    max_subclusters, half_life, max_gap
+        For `partial_fit`, as in `HDBSCAN`.
 
     Examples
     --------
@@ -148,13 +150,18 @@ class AgglomerativeClustering(_TreeFamily):
         compute_distances: bool = False,
         p: float | None = None,
         n_jobs: int | None = None,
+        max_subclusters: int = SUBCLUSTERS,
+        half_life: Span | None = None,
+        max_gap: Span | None = None,
     ) -> None:
         self._store(locals())
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         graph = self.connectivity(rows) if callable(self.connectivity) else self.connectivity
         links = None if graph is None else _as_links(graph)
-        return _core.agglomerative(identity, *self._metric_and_cut(), self.linkage, links)
+        return _core.agglomerative(
+            identity, self._summary(), *self._metric_and_cut(), self.linkage, links
+        )
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
         model = super()._fit(X, sample_weight)
@@ -162,6 +169,11 @@ class AgglomerativeClustering(_TreeFamily):
             message = f"connectivity has {parts} connected components, now joined where nearest"
             warnings.warn(message, stacklevel=3)
         return model
+
+    def _update(self, rows: Rows | None, change: Callable[..., Any], *arguments: object) -> Any:
+        if self.connectivity is not None:
+            raise ValueError("connectivity works only in fit, as it is a graph of that call's rows")
+        return super()._update(rows, change, *arguments)
 
     @property
     def n_connected_components_(self) -> int:
@@ -192,6 +204,8 @@ class DivisiveClustering(_TreeFamily):
     compute_full_tree : "auto" or bool
         Unless true, `fit` stops at its clusters, and the first read of anything deeper builds the
         whole tree. A "precomputed" matrix always gets the whole tree at once.
+    max_subclusters, half_life, max_gap
+        For `partial_fit`, as in `HDBSCAN`.
 
     Examples
     --------
@@ -209,12 +223,15 @@ class DivisiveClustering(_TreeFamily):
         compute_full_tree: str | bool = "auto",
         p: float | None = None,
         n_jobs: int | None = None,
+        max_subclusters: int = SUBCLUSTERS,
+        half_life: Span | None = None,
+        max_gap: Span | None = None,
     ) -> None:
         self._store(locals())
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         is_whole = self.compute_full_tree != "auto" and bool(self.compute_full_tree)
-        return _core.divisive(identity, *self._metric_and_cut(), is_whole)
+        return _core.divisive(identity, self._summary(), *self._metric_and_cut(), is_whole)
 
     @property
     def divisive_coefficient_(self) -> float:

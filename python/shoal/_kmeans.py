@@ -10,6 +10,7 @@ from shoal import _rules as rules
 from shoal._centers import CentersEstimator
 from shoal._fixed_count import COUNT, INIT, FixedCountEstimator, as_starts
 from shoal._rules import Rule, draw_seed
+from shoal._streaming import spans_of
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -32,7 +33,7 @@ class _KMeansFamily(FixedCountEstimator, CentersEstimator):
 
     def _shared_settings(self) -> dict[str, Any]:
         metric = "euclidean" if self.metric == "l2" else self.metric
-        return {"n_clusters": self.n_clusters, "metric": metric, **self._spans()}
+        return {"n_clusters": self.n_clusters, "metric": metric, **spans_of(self)}
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
         model = super()._fit(X, sample_weight)

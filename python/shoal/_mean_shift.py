@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
-
 from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_points, as_rows
-from shoal._estimator import Estimator
 from shoal._rules import Rule
+from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from shoal._types import Column, Rows, Seed
+    from shoal._types import Column, Rows, Seed, Span
 
 
-class MeanShift(Estimator):
+class MeanShift(SummarisedEstimator):
     """The peaks of the density, however many. With the flat kernel they are scikit-learn's.
 
     Clusters are numbered from the densest peak down. `predict` gives the nearest peak, the lowest
@@ -43,6 +41,8 @@ class MeanShift(Estimator):
     kernel : {"flat", "gaussian"}
     n_jobs : int or None
         The most threads for a call. The default is `shoal.get_num_threads()`.
+    max_subclusters, half_life, max_gap
+        For `partial_fit`, as in `HDBSCAN`.
 
     Examples
     --------
@@ -65,7 +65,7 @@ class MeanShift(Estimator):
         "bin_seeding": rules.BOOLEAN,
         "min_bin_freq": rules.integer(1),
         "cluster_all": rules.BOOLEAN,
-        "n_jobs": rules.JOBS,
+        **SummarisedEstimator._rules,
         "max_iter": rules.integer(0),
         "kernel": rules.one_of("flat", "gaussian"),
     }
@@ -81,12 +81,16 @@ class MeanShift(Estimator):
         n_jobs: int | None = None,
         max_iter: int = 300,
         kernel: str = "flat",
+        max_subclusters: int = SUBCLUSTERS,
+        half_life: Span | None = None,
+        max_gap: Span | None = None,
     ) -> None:
         self._store(locals())
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         return _core.mean_shift(
             identity,
+            self._summary(),
             bandwidth=self.bandwidth,
             is_gaussian=self.kernel == "gaussian",
             seeds=None if self.seeds is None else as_points(self.seeds, "seeds"),
@@ -135,7 +139,5 @@ def estimate_bandwidth(
     rules.JOBS.check("n_jobs", n_jobs)
     rows = as_rows(X)
     if n_samples is not None:
-        if isinstance(random_state, (int, np.integer)):
-            random_state = np.random.RandomState(int(random_state) % 2**32)
-        rows = rows[(random_state or np.random).permutation(len(rows))[:n_samples]]
+        rows = rows[rules.draw_rows(random_state, len(rows), n_samples)]
     return _core.estimate_bandwidth(rows, quantile, n_jobs)

@@ -15,6 +15,7 @@ from shoal._exceptions import warn_of_fit
 from shoal._fixed_count import COUNT, FixedCountEstimator
 from shoal._prior import GaussianPrior
 from shoal._rules import Rule, draw_seed
+from shoal._streaming import spans_of
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -128,7 +129,7 @@ class GaussianMixture(FixedCountEstimator):
             "covariance_type": self.covariance_type,
             "reg_covar": float(self.reg_covar),
             "prior": prior and prior._text(),
-            **self._spans(),
+            **spans_of(self),
         }
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:

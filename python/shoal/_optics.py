@@ -10,12 +10,12 @@ import numpy as np
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._estimator import Estimator
 from shoal._metrics import METRIC_OR_MATRIX, METRIC_PARAMS, POWER, as_metric
 from shoal._rules import Rule
+from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
 
 if TYPE_CHECKING:
-    from shoal._types import Column, Ids, Labels, Rows
+    from shoal._types import Column, Ids, Labels, Rows, Span
 
 _SIZE = rules.integer(1) | rules.between(0, 1)
 _XI_RULES = {
@@ -25,7 +25,7 @@ _XI_RULES = {
 }
 
 
-class OPTICS(Estimator):
+class OPTICS(SummarisedEstimator):
     """An order of the rows in which clusters of any density are valleys. It is scikit-learn's.
 
     `predict` gives the label of the nearest fitted row, if that is within the largest reachability
@@ -52,6 +52,8 @@ class OPTICS(Estimator):
         The most threads for a call. The default is `shoal.get_num_threads()`.
     algorithm, leaf_size, memory
         Accepted for scikit-learn's sake. They change nothing.
+    max_subclusters, half_life, max_gap
+        For `partial_fit`, as in `HDBSCAN`.
 
     Examples
     --------
@@ -83,7 +85,7 @@ class OPTICS(Estimator):
         "algorithm": rules.one_of("auto", "ball_tree", "kd_tree", "brute"),
         "leaf_size": rules.integer(1),
         "memory": rules.MEMORY,
-        "n_jobs": rules.JOBS,
+        **SummarisedEstimator._rules,
     }
 
     def __init__(
@@ -103,6 +105,9 @@ class OPTICS(Estimator):
         leaf_size: int = 30,
         memory: object = None,
         n_jobs: int | None = None,
+        max_subclusters: int = SUBCLUSTERS,
+        half_life: Span | None = None,
+        max_gap: Span | None = None,
     ) -> None:
         self._store(locals())
 
@@ -110,7 +115,9 @@ class OPTICS(Estimator):
         metric = as_metric(self.metric, (self.metric_params or {}).get("p", self.p))
         eps = self.max_eps if self.eps is None else self.eps
         method = self._xi_method() if self.cluster_method == "xi" else eps
-        return _core.optics(identity, metric, self.min_samples, self.max_eps, method)
+        return _core.optics(
+            identity, self._summary(), metric, self.min_samples, self.max_eps, method
+        )
 
     def _xi_method(self, **changes: object) -> tuple[float, float | None, bool]:
         given = {name: getattr(self, name) for name in _XI_RULES}

@@ -35,6 +35,34 @@ class ClusterOfPoints(NamedTuple):
     extent: float
 
 
+class ClusterWithExemplar(NamedTuple):
+    """A `Cluster` of a model that streams through the bounded summary.
+
+    `exemplar` is the position, among all rows learned, of a row near the centre. It is None if the
+    cluster has no rows, or only distances were given.
+    """
+
+    label: int
+    weight: float
+    center: Column
+    spread: float
+    exemplar: int | None
+
+
+class SubspaceCluster(NamedTuple):
+    """A cluster that `CLIQUE` found. Its label is -1 if it only echoes others.
+
+    `ranges` has the least and the greatest value along each of its `dimensions`. `rows` are those
+    of the last call that learned which lie in its units, whatever their label.
+    """
+
+    label: int
+    weight: float
+    dimensions: tuple[int, ...]
+    ranges: Column
+    rows: Ids
+
+
 class Snapshot(NamedTuple):
     """The live points of one version of a model, oldest first."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from shoal._time import as_span
 
 if TYPE_CHECKING:
-    from shoal._types import Seed
+    from shoal._types import Ids, Seed
 
 
 _LARGEST_INTEGER = 2**62
@@ -116,3 +116,11 @@ def draw_seed(random_state: Seed) -> int:
     if isinstance(random_state, (int, np.integer)):
         return int(random_state)
     return int((random_state or np.random).random() * 2**53)
+
+
+def draw_rows(random_state: Seed, count: int, size: int) -> Ids:
+    """The positions that scikit-learn picks among `count` rows, for a sample of this size."""
+    SEED.check("random_state", random_state)
+    if isinstance(random_state, (int, np.integer)):
+        random_state = np.random.RandomState(int(random_state) % 2**32)
+    return (random_state or np.random).permutation(count)[:size]

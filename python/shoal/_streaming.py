@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,13 @@ if TYPE_CHECKING:
     from shoal._types import Ids, Moment, Rows, Source, Span
 
 _Result = TypeVar("_Result")
+
+FADING = {"half_life": NONE | SPAN, "max_gap": NONE | SPAN}
+
+
+def spans_of(estimator: Estimator) -> dict[str, Any]:
+    """The parameters of fading, as the core takes them."""
+    return {name: as_span(getattr(estimator, name)) for name in FADING}
 
 
 class StreamingEstimator(Estimator):

@@ -1,4 +1,4 @@
-//! What only the hierarchies have. A missing metric stands for a matrix of distances.
+//! What only the hierarchies have.
 
 use std::sync::Arc;
 
@@ -6,23 +6,19 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
 use shoal_core::base::{Control, Result};
-use shoal_core::distance::Metric;
 use shoal_core::hierarchy::hdbscan::{Densities, Hdbscan, Selection};
 use shoal_core::hierarchy::linkage::{Linkage, Links, of_condensed};
 use shoal_core::hierarchy::optics::{Extraction, Optics, Plot, Size};
 use shoal_core::hierarchy::{Cut, Cuts, Hierarchy, Strategy};
 use shoal_core::neighbors::Algorithm;
-use shoal_core::stream::{Chunk, FitOnce, Label, Predictor};
+use shoal_core::stream::{Chunk, Edition, Grain, Label, Predictor};
 
 use crate::arrays::{array_of, array_of_rows, matrix, values, zeros};
 use crate::error::OrRaise;
 use crate::model::{Array, Identity, Model, Vector};
-use crate::neighbors::{NamedMetric, metric_named};
+use crate::neighbors::{NamedMetric, metric_if_any};
 use crate::run::Call;
-
-fn metric_if_any(metric: NamedMetric) -> PyResult<Option<Metric>> {
-    (metric.0 != "precomputed").then(|| metric_named(metric)).transpose()
-}
+use crate::summary::Summary;
 
 fn call(py: Python<'_>, n_jobs: Option<isize>) -> Call<'_, 'static> {
     Call { py, estimator: "the model", n_jobs }
@@ -44,15 +40,17 @@ impl From<Where> for Cut {
     }
 }
 
-/// `connectivity` is a number of rows, and pairs of them.
+/// `connectivity` is a number of rows, and pairs of them. With a `threshold` this is BIRCH.
 #[pyfunction]
-#[pyo3(signature = (identity, metric, cut, linkage, connectivity, /))]
+#[pyo3(signature = (identity, summary, metric, cut, linkage, connectivity, threshold = None, /))]
 pub fn agglomerative(
     identity: Identity,
+    summary: Summary,
     metric: NamedMetric,
     cut: Where,
     linkage: &str,
     connectivity: Option<(usize, Array<'_>)>,
+    threshold: Option<f64>,
 ) -> PyResult<Model> {
     let connectivity = connectivity.map(|(rows, pairs)| -> PyResult<_> {
         Ok((rows, Arc::new(Links(values(&pairs)?.as_chunks().0.to_vec()))))
@@ -61,28 +59,23 @@ pub fn agglomerative(
         linkage: Linkage::named(linkage).or_raise()?,
         connectivity: connectivity.transpose()?,
     };
-    hierarchy(identity, metric, cut, strategy)
+    let grain = threshold.map_or(Grain::Rows, |radius| Grain::Variance(radius * radius));
+    let method = Hierarchy { metric: metric_if_any(metric)?, strategy, cut: cut.into(), grain };
+    summary.model(identity, AnyLearner::Hierarchy, method)
 }
 
 #[pyfunction]
-#[pyo3(signature = (identity, metric, cut, is_whole, /))]
+#[pyo3(signature = (identity, summary, metric, cut, is_whole, /))]
 pub fn divisive(
     identity: Identity,
+    summary: Summary,
     metric: NamedMetric,
     cut: Where,
     is_whole: bool,
 ) -> PyResult<Model> {
-    hierarchy(identity, metric, cut, Strategy::Divide { is_whole })
-}
-
-fn hierarchy(
-    identity: Identity,
-    metric: NamedMetric,
-    cut: Where,
-    strategy: Strategy,
-) -> PyResult<Model> {
-    let method = Hierarchy { metric: metric_if_any(metric)?, strategy, cut: cut.into() };
-    Ok(Model::new(identity, AnyLearner::Hierarchy(FitOnce::new(method))))
+    let (strategy, grain) = (Strategy::Divide { is_whole }, Grain::Rows);
+    let method = Hierarchy { metric: metric_if_any(metric)?, strategy, cut: cut.into(), grain };
+    summary.model(identity, AnyLearner::Hierarchy, method)
 }
 
 fn linkage_matrix<'py>(
@@ -119,15 +112,16 @@ pub fn linkage<'py>(
         metric,
         strategy: Strategy::Merge { linkage, connectivity: None },
         cut: Cut::Count(1),
+        grain: Grain::Rows,
     };
-    let chunk = Chunk { matrix, weights: None, timestamps: None, ids: None };
-    let cuts = call.interruptibly(|control| method.build(chunk, control))?;
+    let cuts =
+        call.interruptibly(|control| method.build(Chunk::plain(matrix, None), None, control))?;
     linkage_matrix(call, cuts.rows(), |out, control| cuts.write_matrix(out, control))
 }
 
 /// One version of an agglomerative or divisive model.
 #[pyclass(frozen, module = "shoal._core")]
-pub struct Dendrogram(Arc<Cuts>);
+pub struct Dendrogram(Arc<Edition<Cuts>>);
 
 #[pymethods]
 impl Dendrogram {
@@ -137,15 +131,15 @@ impl Dendrogram {
         model.predictor_as().map(Self)
     }
 
-    /// The number of clusters, and that of the parts of the connectivity.
-    fn counts(&self) -> (usize, usize) {
-        (self.0.count, self.0.connected_parts)
+    /// The number of clusters, that of the parts of the connectivity, and that of the leaves.
+    fn counts(&self) -> (usize, usize, usize) {
+        (self.0.order().len(), self.0.fitted.connected_parts, self.0.fitted.rows())
     }
 
     #[pyo3(signature = (n_jobs, /))]
     fn matrix<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> PyResult<Bound<'py, PyAny>> {
-        linkage_matrix(call(py, n_jobs), self.0.rows(), |out, control| {
-            self.0.write_matrix(out, control)
+        linkage_matrix(call(py, n_jobs), self.0.fitted.rows(), |out, control| {
+            self.0.fitted.write_matrix(out, control)
         })
     }
 
@@ -156,23 +150,27 @@ impl Dendrogram {
         cut: Where,
         n_jobs: Option<isize>,
     ) -> PyResult<Vector<'py, Label>> {
-        Ok(array_of(py, call(py, n_jobs).interruptibly(|control| self.0.cut(cut.into(), control))?))
+        Ok(array_of(
+            py,
+            call(py, n_jobs).interruptibly(|control| self.0.fitted.cut(cut.into(), control))?,
+        ))
     }
 
     #[pyo3(signature = (n_jobs, /))]
     fn coefficient(&self, py: Python<'_>, n_jobs: Option<isize>) -> PyResult<f64> {
-        call(py, n_jobs).interruptibly(|control| self.0.coefficient(control))
+        call(py, n_jobs).interruptibly(|control| self.0.fitted.coefficient(control))
     }
 }
 
 #[pyfunction]
 #[pyo3(signature = (
-    identity, metric, *, min_samples, min_cluster_size, alpha, takes_leaves, allows_root, epsilon,
+    identity, summary, metric, *, min_samples, min_cluster_size, alpha, takes_leaves, allows_root, epsilon,
     max_cluster_size, finds_medoids, algorithm,
 ))]
 #[expect(clippy::too_many_arguments, reason = "these are Python keywords")]
 pub fn hdbscan(
     identity: Identity,
+    summary: Summary,
     metric: NamedMetric,
     min_samples: f64,
     min_cluster_size: f64,
@@ -195,12 +193,12 @@ pub fn hdbscan(
         finds_medoids,
         algorithm,
     };
-    Ok(Model::new(identity, AnyLearner::Hdbscan(FitOnce::new(method))))
+    summary.model(identity, AnyLearner::Hdbscan, method)
 }
 
 /// One version of an HDBSCAN model.
 #[pyclass(frozen, module = "shoal._core")]
-pub struct DensityTree(Arc<Densities>);
+pub struct DensityTree(Arc<Edition<Densities>>);
 
 #[pymethods]
 impl DensityTree {
@@ -211,32 +209,34 @@ impl DensityTree {
     }
 
     fn probabilities<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        array_of(py, py.detach(|| self.0.probabilities()))
+        array_of(py, py.detach(|| self.0.fitted.probabilities()))
     }
 
     fn outlier_scores<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        array_of(py, py.detach(|| self.0.outlier_scores()))
+        array_of(py, py.detach(|| self.0.fitted.outlier_scores()))
     }
 
     fn core_distances<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        array_of(py, self.0.core_distances())
+        array_of(py, self.0.fitted.core_distances())
     }
 
     fn persistences<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        array_of(py, py.detach(|| self.0.persistences()))
+        let all = py.detach(|| self.0.fitted.persistences());
+        array_of(py, self.0.order().into_iter().map(|piece| all[piece]).collect())
     }
 
     fn condensed_tree<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        array_of_rows(py, py.detach(|| self.0.condensed_tree()).as_matrix())
+        array_of_rows(py, py.detach(|| self.0.fitted.condensed_tree()).as_matrix())
     }
 
     fn spanning_tree<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        array_of_rows(py, py.detach(|| self.0.spanning_tree()).as_matrix())
+        array_of_rows(py, py.detach(|| self.0.fitted.spanning_tree()).as_matrix())
     }
 
     #[pyo3(signature = (are_medoids, /))]
     fn centers<'py>(&self, py: Python<'py>, are_medoids: bool) -> PyResult<Bound<'py, PyAny>> {
-        array_of_rows(py, py.detach(|| self.0.centers(are_medoids)).or_raise()?.as_matrix())
+        let centers = py.detach(|| self.0.fitted.centers(are_medoids)).or_raise()?;
+        array_of_rows(py, self.0.arrange(&centers).as_matrix())
     }
 
     #[pyo3(signature = (radius, least_weight, /))]
@@ -246,7 +246,7 @@ impl DensityTree {
         radius: f64,
         least_weight: f64,
     ) -> Vector<'py, Label> {
-        array_of(py, py.detach(|| self.0.labels_at(radius, least_weight)))
+        array_of(py, py.detach(|| self.0.fitted.labels_at(radius, least_weight)))
     }
 
     #[pyo3(signature = (rows, n_jobs, /))]
@@ -255,12 +255,12 @@ impl DensityTree {
         rows: &Array<'py>,
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, matrix, count) = (rows.py(), matrix(rows)?, self.0.count());
-        let mut found = zeros(py, [matrix.height, count], "the matrix of memberships")?;
+        let (py, matrix, order) = (rows.py(), matrix(rows)?, self.0.order());
+        let mut found = zeros(py, [matrix.height, order.len()], "the matrix of memberships")?;
         let out = found.as_slice_mut()?;
-        let cycles = self.0.cycles(matrix.height).saturating_add(100 * out.len());
+        let cycles = self.0.fitted.cycles(matrix.height).saturating_add(100 * out.len());
         Call { estimator: "HDBSCAN", ..call(py, n_jobs) }
-            .read(cycles, |control| self.0.memberships(matrix, out, control))?;
+            .read(cycles, |control| self.0.fitted.memberships(matrix, &order, out, control))?;
         Ok(found.as_any().clone())
     }
 }
@@ -300,9 +300,10 @@ impl From<Method> for Extraction {
 }
 
 #[pyfunction]
-#[pyo3(signature = (identity, metric, min_samples, max_eps, method, /))]
+#[pyo3(signature = (identity, summary, metric, min_samples, max_eps, method, /))]
 pub fn optics(
     identity: Identity,
+    summary: Summary,
     metric: NamedMetric,
     min_samples: Amount,
     max_eps: f64,
@@ -314,12 +315,12 @@ pub fn optics(
         max_eps,
         extraction: method.into(),
     };
-    Ok(Model::new(identity, AnyLearner::Optics(FitOnce::new(method))))
+    summary.model(identity, AnyLearner::Optics, method)
 }
 
 /// One version of an OPTICS model.
 #[pyclass(frozen, module = "shoal._core")]
-pub struct ReachabilityPlot(Arc<Plot>);
+pub struct ReachabilityPlot(Arc<Edition<Plot>>);
 
 #[pymethods]
 impl ReachabilityPlot {
@@ -330,24 +331,24 @@ impl ReachabilityPlot {
     }
 
     fn ordering<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
-        array_of(py, self.0.ordering())
+        array_of(py, self.0.fitted.ordering())
     }
 
     fn predecessors<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
-        array_of(py, self.0.predecessors())
+        array_of(py, self.0.fitted.predecessors())
     }
 
     fn core_distances<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        array_of(py, self.0.core_distances())
+        array_of(py, self.0.fitted.core_distances())
     }
 
     fn reachabilities<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        array_of(py, self.0.reachabilities())
+        array_of(py, self.0.fitted.reachabilities())
     }
 
     /// The ends of one valley after another.
     fn hierarchy<'py>(&self, py: Python<'py>) -> Option<Vector<'py, i64>> {
-        self.0.hierarchy().map(|valleys| {
+        self.0.fitted.hierarchy().map(|valleys| {
             array_of(py, valleys.as_flattened().iter().map(|&at| at as i64).collect())
         })
     }
@@ -356,7 +357,8 @@ impl ReachabilityPlot {
     fn extract<'py>(&self, py: Python<'py>, method: Method) -> PyResult<Vector<'py, Label>> {
         Ok(array_of(
             py,
-            call(py, None).interruptibly(|control| self.0.extract(method.into(), control))?,
+            call(py, None)
+                .interruptibly(|control| self.0.fitted.extract(method.into(), control))?,
         ))
     }
 }

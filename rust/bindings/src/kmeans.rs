@@ -8,12 +8,13 @@ use shoal_core::base::{Error, Points, Result, Values};
 use shoal_core::distance::Metric;
 use shoal_core::partition::kmeans::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
 use shoal_core::partition::{Bisecting, Bisections, Seeding};
-use shoal_core::stream::{Clock, FitOnce, Predictor, Span};
+use shoal_core::stream::{Clock, Edition, Predictor, Span};
 
 use crate::arrays::{array_of_rows, matrix};
 use crate::error::OrRaise;
 use crate::model::{Array, Identity, Model};
 use crate::neighbors::distances;
+use crate::summary::Summary;
 
 #[derive(FromPyObject)]
 pub enum Start<'py> {
@@ -84,10 +85,11 @@ pub fn kmeans(
 }
 
 #[pyfunction]
-#[pyo3(signature = (identity, *, n_clusters, metric, init, n_init, seed, max_iter, tol, goes_by_weight))]
+#[pyo3(signature = (identity, summary, *, n_clusters, metric, init, n_init, seed, max_iter, tol, goes_by_weight))]
 #[expect(clippy::too_many_arguments, reason = "these are Python keywords")]
 pub fn bisecting(
     identity: Identity,
+    summary: Summary,
     n_clusters: usize,
     metric: &str,
     init: &str,
@@ -107,22 +109,32 @@ pub fn bisecting(
         tolerance: tol,
         goes_by_weight,
     };
-    Ok(Model::new(identity, AnyLearner::Bisecting(FitOnce::new(method))))
+    summary.model(identity, AnyLearner::Bisecting, method)
 }
 
 fn codebook_of(model: &Model) -> PyResult<Arc<Codebook>> {
-    match model.try_predictor_as::<Bisections>()? {
-        Some(tree) => Ok(tree.codebook.clone()),
+    match model.try_predictor_as::<Edition<Bisections>>()? {
+        Some(edition) => Ok(edition.fitted.codebook.clone()),
         None => model.predictor_as(),
     }
+}
+
+/// Also the centres in the order of their labels, if that is another.
+fn arranged_codebook_of(model: &Model) -> PyResult<(Arc<Codebook>, Option<Points>)> {
+    let Some(edition) = model.try_predictor_as::<Edition<Bisections>>()? else {
+        return Ok((model.predictor_as()?, None));
+    };
+    let codebook = edition.fitted.codebook.clone();
+    Ok((codebook.clone(), Some(edition.arrange(codebook.centers()))))
 }
 
 /// The centres, and whether every row so far was float32.
 #[pyfunction]
 #[pyo3(signature = (model, /))]
 pub fn kmeans_centers<'py>(py: Python<'py>, model: &Model) -> PyResult<(Bound<'py, PyAny>, bool)> {
-    let codebook = codebook_of(model)?;
-    Ok((array_of_rows(py, codebook.centers().as_matrix())?, codebook.is_float32))
+    let (codebook, arranged) = arranged_codebook_of(model)?;
+    let centers = arranged.as_ref().unwrap_or(codebook.centers());
+    Ok((array_of_rows(py, centers.as_matrix())?, codebook.is_float32))
 }
 
 /// The inertia, the iterations, the steps, and the number of clusters that have weight.
@@ -155,13 +167,13 @@ pub fn kmeans_transform<'py>(
     rows: &Array<'py>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (codebook, matrix) = (codebook_of(model)?, matrix(rows)?);
+    let ((codebook, arranged), matrix) = (arranged_codebook_of(model)?, matrix(rows)?);
     Error::unless_width(matrix.width, codebook.width()).or_raise_for(model.name())?;
     let is_float32 = matches!(matrix.values, Values::F32(_));
     distances(
         model.call(rows.py(), n_jobs),
         matrix,
-        codebook.centers(),
+        arranged.as_ref().unwrap_or(codebook.centers()),
         codebook.metric,
         is_float32,
     )

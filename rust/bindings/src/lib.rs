@@ -4,14 +4,18 @@ mod arrays;
 mod density;
 mod error;
 mod file;
+mod grid;
 mod hierarchy;
 mod kmeans;
 mod mixture;
 mod model;
 mod modes;
 mod neighbors;
+mod prototypes;
 mod run;
+mod scores;
 mod shared;
+mod summary;
 
 use pyo3::prelude::*;
 
@@ -27,6 +31,7 @@ mod _core {
             precomputed_place, suggest_eps,
         },
         file::{decode, encode},
+        grid::{clique_bounds, clique_clusters, new_clique, new_grid},
         hierarchy::{
             Dendrogram, DensityTree, ReachabilityPlot, agglomerative, divisive, hdbscan, linkage,
             optics,
@@ -40,6 +45,12 @@ mod _core {
         model::Model,
         modes::{estimate_bandwidth, mean_shift, mean_shift_modes},
         neighbors::{Tree, pairwise_distances},
+        prototypes::{Prototypes, new_medians, new_medoids},
+        scores::{
+            adjusted_rand, calinski_harabasz, davies_bouldin, normalized_mutual_information,
+            silhouettes,
+        },
+        summary::{denstream, subclusters},
     };
     use super::{error::OrRaise, *};
 

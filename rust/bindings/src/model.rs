@@ -22,7 +22,7 @@ pub type Array<'py> = Bound<'py, PyUntypedArray>;
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 /// Seconds or plain numbers, and whether they are dates.
 type Dated<T> = (T, bool);
-type ClusterFields<'py> = (Label, f64, Vector<'py, f64>, f64, Option<(usize, f64)>);
+type ClusterFields<'py> = (Label, f64, Vector<'py, f64>, f64, Option<(usize, f64)>, Option<u64>);
 type EventFields<'py> = (&'static str, Label, Vec<Label>, Dated<f64>, f64, Vector<'py, f64>);
 
 const ONE_ROW_DISCOUNT: usize = 25;
@@ -57,7 +57,7 @@ impl Model {
     }
 
     #[inline]
-    fn predictor(&self) -> PyResult<Arc<dyn Predictor>> {
+    pub fn predictor(&self) -> PyResult<Arc<dyn Predictor>> {
         let predictor = self.shared.version().predictor.clone();
         predictor.ok_or(Error::NotFitted).or_raise_for(&self.identity.name)
     }
@@ -203,6 +203,16 @@ impl Model {
         )
     }
 
+    #[pyo3(signature = (n_jobs, /))]
+    fn refresh(&self, py: Python<'_>, n_jobs: Option<isize>) -> PyResult<()> {
+        self.shared.write(
+            self.call(py, n_jobs),
+            |_| usize::MAX,
+            |learner, control| learner.refresh(control),
+            |events, _| (events.into(), ()),
+        )
+    }
+
     #[pyo3(signature = (other, n_jobs, /))]
     fn merge(&self, py: Python<'_>, other: &Self, n_jobs: Option<isize>) -> PyResult<()> {
         // A copy, so that two models can merge each other at once, or one itself.
@@ -289,8 +299,15 @@ impl Model {
         let predictor = self.predictor()?;
         let clusters =
             self.call(py, None).read(predictor.cycles(100), |_| Ok(predictor.clusters()))?;
-        let fields = |ClusterInfo { label, weight, center, spread, reach }| {
-            (label, weight, array_of(py, center), spread, reach.map(|it| (it.size, it.extent)))
+        let fields = |ClusterInfo { label, weight, center, spread, reach, exemplar }| {
+            (
+                label,
+                weight,
+                array_of(py, center),
+                spread,
+                reach.map(|it| (it.size, it.extent)),
+                exemplar,
+            )
         };
         Ok(clusters.into_iter().map(fields).collect())
     }

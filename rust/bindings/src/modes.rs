@@ -3,16 +3,19 @@
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
 use shoal_core::modes::{self, Kernel, MeanShift, Modes, Seeds};
-use shoal_core::stream::FitOnce;
+use shoal_core::stream::Edition;
 
 use crate::arrays::{array_of_rows, matrix};
 use crate::model::{Array, Identity, Model};
 use crate::run::Call;
+use crate::summary::Summary;
 
 #[pyfunction]
-#[pyo3(signature = (identity, *, bandwidth, is_gaussian, seeds, min_bin_freq, cluster_all, max_iter))]
+#[pyo3(signature = (identity, summary, *, bandwidth, is_gaussian, seeds, min_bin_freq, cluster_all, max_iter))]
+#[expect(clippy::too_many_arguments, reason = "these are Python keywords")]
 pub fn mean_shift(
     identity: Identity,
+    summary: Summary,
     bandwidth: Option<f64>,
     is_gaussian: bool,
     seeds: Option<Array<'_>>,
@@ -25,9 +28,15 @@ pub fn mean_shift(
         None => min_bin_freq.map_or(Seeds::Rows, Seeds::Bins),
     };
     let kernel = if is_gaussian { Kernel::Gaussian } else { Kernel::Flat };
-    let method =
-        MeanShift { bandwidth, kernel, seeds, labels_all: cluster_all, max_iterations: max_iter };
-    Ok(Model::new(identity, AnyLearner::MeanShift(FitOnce::new(method))))
+    let method = MeanShift {
+        bandwidth,
+        kernel,
+        seeds,
+        labels_all: cluster_all,
+        max_iterations: max_iter,
+        is_lenient: false,
+    };
+    summary.model(identity, AnyLearner::MeanShift, method)
 }
 
 /// The modes, the bandwidth and the iterations.
@@ -37,8 +46,9 @@ pub fn mean_shift_modes<'py>(
     py: Python<'py>,
     model: &Model,
 ) -> PyResult<(Bound<'py, PyAny>, f64, usize)> {
-    let modes = model.predictor_as::<Modes>()?;
-    Ok((array_of_rows(py, modes.points())?, modes.bandwidth, modes.iterations))
+    let edition = model.predictor_as::<Edition<Modes>>()?;
+    let (modes, points) = (&edition.fitted, edition.arrange(&edition.fitted.points().into()));
+    Ok((array_of_rows(py, points.as_matrix())?, modes.bandwidth, modes.iterations))
 }
 
 #[pyfunction]

@@ -19,6 +19,11 @@ pub fn metric_named((name, power): NamedMetric) -> PyResult<Metric> {
     Metric::named(&name, power).or_raise()
 }
 
+/// A missing metric stands for a matrix of distances.
+pub fn metric_if_any(metric: NamedMetric) -> PyResult<Option<Metric>> {
+    (metric.0 != "precomputed").then(|| metric_named(metric)).transpose()
+}
+
 #[pyclass(frozen, module = "shoal._core")]
 pub struct Tree(Neighbors<'static>);
 

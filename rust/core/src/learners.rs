@@ -4,7 +4,9 @@ use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::density::{Dbscan, Precomputed};
+use crate::density::{Dbscan, DenStream, Precomputed};
+use crate::grid::Grid;
+use crate::grid::clique::Clique;
 use crate::hierarchy::Hierarchy;
 use crate::hierarchy::hdbscan::Hdbscan;
 use crate::hierarchy::optics::Optics;
@@ -13,7 +15,9 @@ use crate::mixture::gaussian::GaussianMixture;
 use crate::modes::MeanShift;
 use crate::partition::Bisecting;
 use crate::partition::kmeans::KMeans;
-use crate::stream::{FitOnce, Learner};
+use crate::partition::medians::Medians;
+use crate::partition::medoids::Medoids;
+use crate::stream::{Learner, Summarised};
 
 macro_rules! any_learner {
     ($($name:ident($learner:ty)),* $(,)?) => {
@@ -49,9 +53,14 @@ any_learner! {
     Precomputed(Precomputed),
     Gaussian(GaussianMixture),
     Fuzzy(FuzzyCMeans),
-    MeanShift(FitOnce<MeanShift>),
-    Bisecting(FitOnce<Bisecting>),
-    Hierarchy(FitOnce<Hierarchy>),
-    Hdbscan(FitOnce<Hdbscan>),
-    Optics(FitOnce<Optics>),
+    MeanShift(Summarised<MeanShift>),
+    Bisecting(Summarised<Bisecting>),
+    Hierarchy(Summarised<Hierarchy>),
+    Hdbscan(Summarised<Hdbscan>),
+    Optics(Summarised<Optics>),
+    Medoids(Summarised<Medoids>),
+    Medians(Summarised<Medians>),
+    DenStream(Summarised<DenStream>),
+    Grid(Grid),
+    Clique(Clique),
 }

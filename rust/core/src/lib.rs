@@ -7,12 +7,14 @@ pub mod base;
 pub mod density;
 pub mod distance;
 pub mod graph;
+pub mod grid;
 pub mod hierarchy;
 mod learners;
 pub mod mixture;
 pub mod modes;
 pub mod neighbors;
 pub mod partition;
+pub mod scores;
 pub mod stream;
 
 pub use learners::AnyLearner;

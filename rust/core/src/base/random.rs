@@ -26,6 +26,33 @@ impl Random {
         ((u128::from(self.0.next_u64()) * count as u128) >> 64) as usize
     }
 
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        (1..items.len()).for_each(|at| items.swap(at, self.below(at + 1)));
+    }
+
+    /// Up to `count` positions below `len`, by weight and without replacement: those whose exponential
+    /// clocks ring first.
+    pub fn distinct(
+        &mut self,
+        len: usize,
+        weight: impl Fn(usize) -> f64,
+        count: usize,
+    ) -> Vec<usize> {
+        let mut first = std::collections::BinaryHeap::with_capacity(count + 1);
+        let mut deadline = f64::INFINITY;
+        for at in (0..len).filter(|&at| weight(at) > 0.0) {
+            // The logarithm is at least `draw`, which rules out most without taking it.
+            let (draw, weight) = (self.unit(), weight(at));
+            if first.len() < count || draw < deadline * weight {
+                first.push((((-draw).ln_1p() / weight).abs().to_bits(), at));
+                if first.len() > count {
+                    deadline = first.pop().map_or(deadline, |(time, _)| f64::from_bits(time));
+                }
+            }
+        }
+        first.into_sorted_vec().into_iter().map(|(_, at)| at).collect()
+    }
+
     /// A position drawn in proportion to its mass. `None` if there is no mass.
     pub fn pick(&mut self, masses: &Masses) -> Option<usize> {
         let total = *masses.running_sums.last().filter(|total| **total > 0.0)?;

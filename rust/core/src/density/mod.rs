@@ -1,7 +1,8 @@
-//! DBSCAN (Ester et al., 1996), of a batch and of a window whose points come and go.
+//! DBSCAN (Ester et al., 1996), of a batch and of a window whose points come and go, and DenStream.
 
 mod batch;
 mod census;
+mod denstream;
 mod eps;
 mod incoming;
 mod model;
@@ -17,6 +18,7 @@ mod turnover;
 mod update;
 mod window;
 
+pub use denstream::DenStream;
 pub use eps::suggest_eps;
 pub use model::{Dbscan, Settings};
 pub use precomputed::{Distances, Precomputed};

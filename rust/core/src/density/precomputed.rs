@@ -248,7 +248,14 @@ impl Predictor for Precomputed {
     fn clusters(&self) -> Vec<ClusterInfo> {
         let describe = |(label, &(weight, size))| {
             let reach = Some(Reach { size, extent: f64::NAN });
-            ClusterInfo { label, weight, center: Vec::new(), spread: f64::NAN, reach }
+            ClusterInfo {
+                label,
+                weight,
+                center: Vec::new(),
+                spread: f64::NAN,
+                reach,
+                exemplar: None,
+            }
         };
         (0..).zip(self.sizes.iter()).map(describe).collect()
     }

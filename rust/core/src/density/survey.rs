@@ -45,6 +45,7 @@ impl Window {
                 center: metric.position_of(&means[at]),
                 spread,
                 reach: Some(reach),
+                exemplar: None,
             }
         };
         clusters.map(describe).collect()

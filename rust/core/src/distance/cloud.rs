@@ -78,6 +78,13 @@ impl<'a> Cloud<'a> {
         Cloud { given, placing, metric: self.metric, width: self.width, magnitude: self.magnitude }
     }
 
+    /// A copy of any rows.
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Cloud<'static> {
+        let mut cloud = self.empty_like(self.is_float32());
+        rows.into_iter().enumerate().for_each(|(at, row)| cloud.set(at, self, row));
+        cloud
+    }
+
     /// Overwrites the row at `at`, or adds the next one, with a row of another cloud.
     pub fn set(&mut self, at: usize, other: &Cloud, index: usize) {
         fn write<T: Copy + Default, U: Copy + Into<T>>(all: &mut Vec<T>, at: usize, row: &[U]) {

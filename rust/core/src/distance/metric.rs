@@ -46,6 +46,18 @@ impl Metric {
         })
     }
 
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Euclidean => "euclidean",
+            Self::Cosine => "cosine",
+            Self::Manhattan => "manhattan",
+            Self::Chebyshev => "chebyshev",
+            Self::Minkowski(_) => "minkowski",
+            Self::Haversine => "haversine",
+            Self::Geo => "geo",
+        }
+    }
+
     pub fn is_sound(self) -> bool {
         !matches!(self, Self::Minkowski(power) if !(1.0..f64::INFINITY).contains(&power))
     }
@@ -61,6 +73,15 @@ impl Metric {
 
     pub fn is_on_globe(self) -> bool {
         matches!(self, Self::Haversine | Self::Geo)
+    }
+
+    pub fn is_on_sphere(self) -> bool {
+        self == Self::Cosine || self.is_on_globe()
+    }
+
+    /// One checked row, placed.
+    pub fn place(self, row: &[f64]) -> Vec<f64> {
+        if self.is_on_globe() { self.lift(row.into()).to_vec() } else { self.position_of(row) }
     }
 
     /// The coordinates that a row of `width` has once it is placed.
@@ -144,7 +165,7 @@ impl Metric {
     #[inline]
     pub fn center_of(self, mean: &[f64]) -> Option<Row<'_>> {
         let row = Row::from(mean);
-        if self == Self::Cosine || self.is_on_globe() {
+        if self.is_on_sphere() {
             Some(exact::to_unit_length(row)).filter(|row| !row.has_no_direction())
         } else {
             Some(row)

@@ -2,6 +2,7 @@
 //!
 //! The rule of this layer: float32 and 16-bit tiles screen, and [`exact`] decides whatever they cannot prove.
 
+mod bubbles;
 mod centers;
 mod cloud;
 mod coarse;
@@ -23,8 +24,10 @@ mod rows;
 mod screen;
 mod sheet;
 pub mod step;
+mod targets;
 pub mod tile;
 
+pub use bubbles::{Bubble, Extents};
 pub use centers::{Centers, with_scratch};
 pub use cloud::Cloud;
 pub use coarse::CoarseRows;
@@ -41,6 +44,7 @@ pub use roster::{Roster, Source, largest_distance};
 pub use rows::{Batch, Row, Rows, blocks, check_weights};
 pub use screen::{Nearest, Screen};
 pub use sheet::{OCTET, Octet, Sheet, Table};
+pub use targets::{Columns, Targets};
 
 /// The larger of two numbers that are not NaN, in one instruction.
 #[inline(always)]

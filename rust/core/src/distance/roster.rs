@@ -7,7 +7,7 @@ use fearless_simd_macros::simd;
 
 use super::lanes::{Axis, Probe, Readings, distances_to_point, first_lanes};
 use super::tile::{LANES, Line, set_lane};
-use super::{Cloud, Metric, Norm, Row, blocks};
+use super::{Bubble, Cloud, Metric, Norm, Row, blocks};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Matrix, Result, Values, require};
 
@@ -119,6 +119,7 @@ pub struct Roster<'a> {
     pub source: Source<'a>,
     pub members: Vec<u32>,
     panels: Vec<Axis<f64>>,
+    bubbles: Option<&'a [Bubble]>,
 }
 
 impl<'a> Roster<'a> {
@@ -137,7 +138,12 @@ impl<'a> Roster<'a> {
                 );
             }
         }
-        Self { source, members, panels }
+        Self { source, members, panels, bubbles: None }
+    }
+
+    /// If the points of the source are bubbles, [`Self::fill`] gives the typical distances of their rows.
+    pub fn with(self, bubbles: Option<&'a [Bubble]>) -> Self {
+        Self { bubbles, ..self }
     }
 
     pub fn count(&self) -> usize {
@@ -212,7 +218,14 @@ impl<'a> Roster<'a> {
                 }
             }
         }
-        for line in out {
+        for (line, &row) in out.iter_mut().zip(rows) {
+            if let Some(bubbles) = self.bubbles {
+                let own = self.members[row as usize];
+                for (it, &other) in line.iter_mut().zip(&self.members).filter(|(_, it)| **it != own)
+                {
+                    *it = bubbles[own as usize].typical(bubbles[other as usize], *it);
+                }
+            }
             match metric {
                 Metric::Euclidean => line.iter_mut().for_each(|it| *it = it.sqrt()),
                 Metric::Cosine => {

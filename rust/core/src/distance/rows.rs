@@ -199,6 +199,11 @@ impl<'a> Rows<'a> {
         self.matrix
     }
 
+    /// Those that the caller gave.
+    pub fn weights(&self) -> Option<&'a [f64]> {
+        self.weights
+    }
+
     pub fn is_float32(&self) -> bool {
         matches!(self.matrix.values, Values::F32(_))
     }

@@ -9,4 +9,4 @@ mod unions;
 pub use dendrogram::{Dendrogram, Edge, is_spanning_tree, sort_edges};
 pub use growth::{Growth, NOBODY, grow};
 pub use spanning::spanning_tree;
-pub use unions::{SharedUnions, Unions};
+pub use unions::{SharedUnions, Unions, number_groups};

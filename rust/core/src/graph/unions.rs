@@ -89,3 +89,17 @@ impl SharedUnions {
         }
     }
 }
+
+/// Labels for the groups below `limit`, from 0 in the order of their first members. Others get -1.
+pub fn number_groups(groups: impl Iterator<Item = u32>, limit: usize) -> Vec<i64> {
+    let (mut labels, mut count) = (vec![-1i32; limit], 0);
+    let label = |group: u32| {
+        labels.get_mut(group as usize).map_or(-1, |label| {
+            if *label < 0 {
+                (*label, count) = (count, count + 1);
+            }
+            i64::from(*label)
+        })
+    };
+    groups.map(label).collect()
+}

@@ -6,50 +6,45 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Control, Error, Matrix, Points, Result, require};
+use crate::base::{Control, Error, Matrix, Result};
 use crate::distance::{
-    Cloud, Metric, Norm, Roster, Row, Rows, Source, blocks, check_weights, largest_distance,
+    Bubble, Cloud, Extents, Metric, Roster, Row, Source, blocks, largest_distance,
 };
 use crate::neighbors::{Landmarks, Neighbor, check_size, core_among};
-use crate::stream::{Chunk, ClusterInfo, Label, NOISE};
+use crate::stream::{Chunk, ClusterInfo, Label, Weighted};
 
 #[derive(Serialize, Deserialize)]
 pub struct Corpus {
     /// Missing if distances were given. New rows are then distances to the fitted ones.
     landmarks: Option<Landmarks>,
     rows: usize,
-    /// If there were weights: for each point, its row and its weight.
-    weighted: Option<(Vec<u32>, Vec<f64>)>,
+    weighted: Weighted,
+    /// If the points are means of other rows: their extents, and the dimension of those.
+    bubbles: Option<(Vec<Bubble>, f64)>,
 }
 
 impl Corpus {
     /// Without a metric, the chunk is a matrix of distances.
-    pub fn new(chunk: Chunk, metric: Option<Metric>, control: &Control) -> Result<Self> {
-        let count = chunk.matrix.height;
-        check_size(count)?;
-        let Some(metric) = metric else {
-            Source::square(chunk.matrix, control)?;
-            chunk.weights.map(|weights| check_weights(weights, count)).transpose()?;
-            let weighted = weighted(count, |row| chunk.weights.map_or(1.0, |weights| weights[row]));
-            let corpus = Self { landmarks: None, rows: count, weighted };
-            require!(
-                corpus.count() > 0,
-                "there is nothing to fit: the sample weight of every row is zero"
-            );
-            return Ok(corpus);
-        };
-        let rows = Rows::to_fit(chunk.matrix, chunk.weights, metric, control)?;
-        let (all, weighted) =
-            (Cloud::new(&rows, metric, control)?, weighted(count, |row| rows.weight(row)));
-        let cloud = match &weighted {
-            Some((kept, _)) if kept.len() < count => {
-                let mut cloud = all.empty_like(all.is_float32());
-                kept.iter().enumerate().for_each(|(at, &row)| cloud.set(at, &all, row as usize));
-                cloud
+    pub fn new(
+        chunk: Chunk,
+        metric: Option<Metric>,
+        extents: Option<&Extents>,
+        control: &Control,
+    ) -> Result<Self> {
+        let ((all, weighted), rows) = (chunk.admit(metric, control)?, chunk.matrix.height);
+        let landmarks = all.map(|all| match &weighted {
+            Some((kept, _)) if kept.len() < rows => {
+                all.select(kept.iter().map(|&row| row as usize))
             }
-            _ => all.part(0..count),
-        };
-        Ok(Self { landmarks: Some(Landmarks::new(cloud)), rows: count, weighted })
+            _ => all.part(0..rows),
+        });
+        let mut corpus =
+            Self { landmarks: landmarks.map(Landmarks::new), rows, weighted, bubbles: None };
+        corpus.bubbles = extents.zip(metric).map(|(extents, metric)| {
+            let bubble = |point| extents.bubble(corpus.row_of(point), corpus.weight(point), metric);
+            ((0..corpus.count()).map(bubble).collect(), extents.dimension)
+        });
+        Ok(corpus)
     }
 
     pub fn is_sound(&self) -> bool {
@@ -61,6 +56,7 @@ impl Corpus {
             && self.count() > 0
             && self.weighted.as_ref().is_none_or(is_sound))
             && self.cloud().is_none_or(|cloud| cloud.len() == self.count())
+            && self.bubbles().is_none_or(|all| all.len() == self.count() && self.cloud().is_some())
     }
 
     pub fn rows(&self) -> usize {
@@ -74,6 +70,28 @@ impl Corpus {
 
     pub fn cloud(&self) -> Option<&Cloud<'static>> {
         self.landmarks.as_ref().map(Landmarks::cloud)
+    }
+
+    pub fn landmarks(&self) -> Option<&Landmarks> {
+        self.landmarks.as_ref()
+    }
+
+    pub fn bubbles(&self) -> Option<&[Bubble]> {
+        self.bubbles.as_ref().map(|(bubbles, _)| &bubbles[..])
+    }
+
+    /// As [`crate::stream::BatchMethod::kept`].
+    pub fn kept(&self) -> Option<(Matrix<'_>, &Weighted)> {
+        self.cloud().map(|cloud| (cloud.given(), &self.weighted))
+    }
+
+    /// The reduced core distance of a bubble, from the fewest nearest that have the `wanted` weight.
+    pub(super) fn core_of(&self, own: Bubble, near: &[Neighbor], wanted: f64) -> f64 {
+        let last = near[near.len() - 1];
+        self.bubbles.as_ref().map_or(last.reduced(), |(bubbles, dimension)| {
+            let weight: f64 = near.iter().map(|it| self.weight(it.point() as usize)).sum();
+            own.core((bubbles[last.point() as usize], last.reduced()), wanted / weight, *dimension)
+        })
     }
 
     #[inline]
@@ -106,7 +124,7 @@ impl Corpus {
         points: impl IntoIterator<Item = u32>,
     ) -> Roster<'a> {
         let (source, members) = self.source(given, points);
-        Roster::new(source, members)
+        Roster::new(source, members).with(self.bubbles())
     }
 
     /// Where those distances come from, and the rows of that which are the points.
@@ -167,26 +185,27 @@ impl Corpus {
     ) -> Result<()> {
         match &self.landmarks {
             Some(landmarks) => landmarks.answer(matrix, (out, true), control, answer),
-            None => self.around(matrix, 0.0, out.iter_mut().collect(), control, |found, out| {
+            None => self.around(matrix, 0.0, out.iter_mut().collect(), control, |found, _, out| {
                 **out = answer(found[0].point() as usize, found[0].reduced());
             }),
         }
     }
 
     /// Has `answer` fill in each new row's place in `out`, from the fewest nearest points that have
-    /// the `wanted` weight. They come in order, and with the distances that users see.
+    /// the `wanted` weight, and from its core distance. Distances are those that users see, and are to
+    /// the nearest row of a bubble.
     pub fn around<T: Send>(
         &self,
         matrix: Matrix,
         wanted: f64,
         out: Vec<T>,
         control: &Control,
-        answer: impl Fn(&[Neighbor], &mut T) + Sync,
+        answer: impl Fn(&[Neighbor], f64, &mut T) + Sync,
     ) -> Result<()> {
         Error::unless_width(matrix.width, self.width())?;
         let out = Vec::from_iter(out.into_iter().map(Mutex::new));
-        let answer = |row: usize, found: &[Neighbor]| {
-            answer(found, &mut out[row].lock().expect("no writer panics"))
+        let answer = |row: usize, found: &[Neighbor], core| {
+            answer(found, core, &mut out[row].lock().expect("no writer panics"))
         };
         let Some(landmarks) = &self.landmarks else {
             let tasks = blocks(0..matrix.height, 1 + (1 << 16) / self.rows);
@@ -195,7 +214,8 @@ impl Corpus {
                     rows.try_for_each(|row| {
                         largest_distance(matrix, row)?;
                         let distance = |point| Row::plain(matrix.row(row)).at(self.row_of(point));
-                        answer(row, &self.nearest_in(distance, wanted));
+                        let found = self.nearest_in(distance, wanted);
+                        answer(row, &found, self.core_of(Bubble::ROW, &found, wanted));
                         Ok(())
                     })
                 })
@@ -205,10 +225,15 @@ impl Corpus {
         let (queries, weights) =
             (neighbors.queries(matrix, control)?, self.weighted.as_ref().map(|it| &it.1[..]));
         neighbors.for_each_around(&queries, (weights, wanted), 1, control, &|row, found, core| {
-            let seen = found[..=core]
-                .iter()
-                .map(|it| Neighbor::new(metric.of_reduced(it.reduced()), it.point()));
-            answer(row, &seen.collect::<smallvec::SmallVec<[_; 16]>>());
+            let (found, bubbles) = (&found[..=core], self.bubbles());
+            let gap = |it: &Neighbor| {
+                bubbles.map_or(it.reduced(), |all| {
+                    all[it.point() as usize].gap(Bubble::ROW, it.reduced())
+                })
+            };
+            let seen = found.iter().map(|it| Neighbor::new(metric.of_reduced(gap(it)), it.point()));
+            let core = metric.of_reduced(self.core_of(Bubble::ROW, found, wanted));
+            answer(row, &seen.collect::<smallvec::SmallVec<[_; 16]>>(), core);
         })
     }
 
@@ -231,71 +256,8 @@ impl Corpus {
         }
     }
 
-    /// The mean of the placed points of each cluster, under any weights.
-    pub fn means(cloud: &Cloud, labels: &[Label], weight: impl Fn(usize) -> f64) -> Points {
-        let count = labels.iter().max().map_or(0, |most| most + 1) as usize;
-        let (mut totals, mut means) = (vec![0.0; count], Points::zeros(cloud.width(), count));
-        for (point, &label) in labels.iter().enumerate().filter(|(_, label)| **label != NOISE) {
-            let (total, row) = (&mut totals[label as usize], cloud.row(point));
-            *total += weight(point);
-            let share = if *total > 0.0 { weight(point) / *total } else { 1.0 };
-            means[label as usize]
-                .iter_mut()
-                .enumerate()
-                .for_each(|(axis, mean)| *mean += (row.at(axis) - *mean) * share);
-        }
-        means
-    }
-
-    /// The clusters of points with labels from 0. Distances alone give no centre.
+    /// The clusters of points with labels from 0.
     pub fn describe(&self, labels: &[Label]) -> Vec<ClusterInfo> {
-        let blank = |label| ClusterInfo {
-            label,
-            weight: 0.0,
-            center: Vec::new(),
-            spread: f64::NAN,
-            reach: None,
-        };
-        let mut clusters =
-            Vec::from_iter((0..=labels.iter().copied().max().unwrap_or(NOISE)).map(blank));
-        let members = labels.iter().enumerate().filter(|(_, label)| **label != NOISE);
-        members
-            .clone()
-            .for_each(|(point, &label)| clusters[label as usize].weight += self.weight(point));
-        if let Some(cloud) = self.cloud() {
-            let (means, mut scatters) =
-                (Self::means(cloud, labels, |point| self.weight(point)), vec![0.0; clusters.len()]);
-            for (point, label) in members.map(|(point, &label)| (point, label as usize)) {
-                let squared = Norm::Squares.between(cloud.row(point), means[label].into());
-                scatters[label] += self.weight(point) * squared;
-            }
-            for ((cluster, mean), scatter) in clusters.iter_mut().zip(means.iter()).zip(scatters) {
-                cluster.center = cloud.metric().position_of(mean);
-                cluster.spread = cloud.metric().spread(scatter / cluster.weight);
-            }
-        }
-        clusters
+        ClusterInfo::of_members(self.cloud(), labels, |point| self.weight(point))
     }
-}
-
-fn weighted(count: usize, weight: impl Fn(usize) -> f64) -> Option<(Vec<u32>, Vec<f64>)> {
-    let weights = (0..count).map(|row| (row as u32, weight(row)));
-    weights
-        .clone()
-        .any(|(_, weight)| weight != 1.0)
-        .then(|| weights.filter(|(_, weight)| *weight > 0.0).unzip())
-}
-
-/// Labels for the groups below `limit`, from 0 in the order of their first members. Others are noise.
-pub fn number_groups(groups: impl Iterator<Item = u32>, limit: usize) -> Vec<Label> {
-    let (mut labels, mut count) = (vec![NOISE as i32; limit], 0);
-    let label = |group: u32| {
-        labels.get_mut(group as usize).map_or(NOISE, |label| {
-            if *label < 0 {
-                (*label, count) = (count, count + 1);
-            }
-            Label::from(*label)
-        })
-    };
-    groups.map(label).collect()
 }

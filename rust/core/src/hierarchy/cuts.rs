@@ -5,13 +5,15 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::Corpus;
-use super::corpus::number_groups;
 use super::divisive::divide;
 use super::linkage::{Linkage, Links, agglomerate};
+use super::reachability::Reachability;
 use crate::base::{Control, Matrix, Result, require};
-use crate::distance::Metric;
-use crate::graph::{Dendrogram, Edge, NOBODY};
-use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Predictor};
+use crate::distance::{Extents, Metric};
+use crate::graph::{Dendrogram, Edge, NOBODY, number_groups};
+use crate::stream::{
+    BatchMethod, Chunk, ClusterInfo, Grain, Label, Labels, Manner, Predictor, Weighted,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hierarchy {
@@ -19,6 +21,8 @@ pub struct Hierarchy {
     pub metric: Option<Metric>,
     pub strategy: Strategy,
     pub cut: Cut,
+    /// With any other than rows, even a fit is of subclusters. That is BIRCH.
+    pub grain: Grain,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,11 +83,22 @@ impl Cut {
 }
 
 impl Hierarchy {
-    pub fn build(&self, chunk: Chunk, control: &Control) -> Result<Cuts> {
-        let corpus = Corpus::new(chunk, self.metric, control)?;
+    pub fn build(
+        &self,
+        chunk: Chunk,
+        extents: Option<&Extents>,
+        control: &Control,
+    ) -> Result<Cuts> {
+        let corpus = Corpus::new(chunk, self.metric, extents, control)?;
         self.cut.check(corpus.count())?;
         let (mut is_shallow, mut connected_parts, points) = (false, 1, 0..corpus.count());
+        let is_single = matches!(self.strategy, Strategy::Merge { linkage: Linkage::Single, .. });
+        let foam = if is_single { corpus.foam(0.0, control)? } else { None };
         let tree = match &self.strategy {
+            _ if foam.is_some() => {
+                let (foam, cores) = (foam.expect("just checked"), vec![0.0; corpus.count()]);
+                Dendrogram::new(Reachability::PLAIN.span_foam(&foam, &cores, control)?)
+            }
             Strategy::Merge { linkage, connectivity } => {
                 let links = connectivity
                     .as_ref()
@@ -92,7 +107,13 @@ impl Hierarchy {
                 connected_parts = links.as_ref().map_or(1, |links| links.parts(corpus.count()).1);
                 let members = corpus.source(chunk.matrix, 0..corpus.count() as u32);
                 let weights = Vec::from_iter(points.map(|point| corpus.weight(point)));
-                agglomerate(*linkage, members, &weights, links.as_ref(), control)?
+                agglomerate(
+                    *linkage,
+                    members,
+                    (&weights, corpus.bubbles()),
+                    links.as_ref(),
+                    control,
+                )?
             }
             Strategy::Divide { is_whole } => {
                 // A matrix of distances is not kept to go on from.
@@ -110,10 +131,30 @@ impl Hierarchy {
 impl BatchMethod for Hierarchy {
     type Fitted = Cuts;
 
-    fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Cuts, Vec<Label>)> {
-        let fitted = self.build(chunk, control)?;
+    fn fit(
+        &self,
+        chunk: Chunk,
+        extents: Option<&Extents>,
+        control: &Control,
+    ) -> Result<(Cuts, Vec<Label>)> {
+        let fitted = self.build(chunk, extents, control)?;
         let labels = fitted.by_row(fitted.labels().to_vec());
         Ok((fitted, labels))
+    }
+
+    fn within(&self, points: usize, _: f64) -> Self {
+        let cut =
+            if let Cut::Count(count) = self.cut { Cut::Count(count.min(points)) } else { self.cut };
+        Self { cut, ..self.clone() }
+    }
+
+    fn manner(&self) -> Manner {
+        let has_fixed_count = matches!(self.cut, Cut::Count(_));
+        Manner { has_fixed_count, grain: self.grain, ..Manner::of(self.metric) }
+    }
+
+    fn kept(cuts: &Cuts) -> Option<(Matrix<'_>, &Weighted)> {
+        cuts.corpus.kept()
     }
 
     fn is_sound(Cuts { corpus, tree, hosts, is_shallow, .. }: &Cuts) -> bool {

@@ -3,6 +3,7 @@
 mod corpus;
 mod cuts;
 mod divisive;
+mod foam;
 pub mod hdbscan;
 pub mod linkage;
 pub mod optics;

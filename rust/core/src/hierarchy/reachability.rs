@@ -1,18 +1,20 @@
 //! Core distances, and the minimum spanning tree under mutual reachability.
 
 use super::Corpus;
+use super::foam::Foam;
 use crate::base::{Control, Result, require};
 use crate::distance::{Cloud, NARROW, Roster, Source};
 use crate::graph::{Edge, Growth, grow, sort_edges, spanning_tree};
 use crate::neighbors::{Algorithm, Neighbors};
+use crate::stream::WEIGHT_SLACK;
 
 /// The nearest points that are listed for each, to spare the first rounds their searches.
 const LISTED: usize = 8;
 
 impl Corpus {
-    /// The least sum of weights that counts as `wanted`, since ten times 0.1 rounds below 1.
+    /// The least sum of weights that counts as `wanted`.
     pub(super) fn about(&self, wanted: f64) -> f64 {
-        if self.weights().is_some() { wanted * (1.0 - 1e-10) } else { wanted }
+        if self.weights().is_some() { wanted * (1.0 - WEIGHT_SLACK) } else { wanted }
     }
 
     /// The same, for a parameter that all rows together must reach.
@@ -84,13 +86,24 @@ impl Reachability<'_> {
         cores: &[f64],
         control: &Control,
     ) -> Result<Vec<Edge>> {
-        let weigh = |a: usize, b: usize, distance: f64| {
-            (distance / self.alpha).max(cores[a]).max(cores[b]).min(f64::MAX)
-        };
-        let Growth { order, costs, predecessors } = grow(roster, weigh, control)?;
-        let edge =
-            |&to: &u32| Edge { ends: [predecessors[to as usize], to], height: costs[to as usize] };
-        let mut edges = Vec::from_iter(order[1..].iter().map(edge));
-        sort_edges(&mut edges, control).map(|()| edges)
+        let growth =
+            grow(roster, |a, b, distance| self.weigh([cores[a], cores[b]], distance), control)?;
+        edges_of(growth, control)
     }
+
+    /// The same edges among bubbles.
+    pub fn span_foam(self, foam: &Foam, cores: &[f64], control: &Control) -> Result<Vec<Edge>> {
+        edges_of(foam.grow(|a, b, gap| self.weigh([cores[a], cores[b]], gap)), control)
+    }
+
+    fn weigh(self, cores: [f64; 2], distance: f64) -> f64 {
+        (distance / self.alpha).max(cores[0]).max(cores[1]).min(f64::MAX)
+    }
+}
+
+fn edges_of(Growth { order, costs, predecessors }: Growth, control: &Control) -> Result<Vec<Edge>> {
+    let edge =
+        |&to: &u32| Edge { ends: [predecessors[to as usize], to], height: costs[to as usize] };
+    let mut edges = Vec::from_iter(order[1..].iter().map(edge));
+    sort_edges(&mut edges, control).map(|()| edges)
 }

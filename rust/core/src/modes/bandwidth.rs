@@ -12,6 +12,7 @@ use crate::distance::lanes::{Mask, lanes, load};
 use crate::distance::tile::LANES;
 use crate::distance::{Cloud, Metric, Norm, OCTET, Rows};
 use crate::neighbors::{Packet, Sighting, Surveyor, Terrain};
+use crate::stream::WEIGHT_SLACK;
 
 /// Covers the rounding of distances in the triangle inequality.
 const LEEWAY: f64 = 1e-12;
@@ -39,7 +40,7 @@ pub(super) fn bandwidth_of(
     let wanted = if are_counts {
         (total * quantile).floor().max(1.0)
     } else {
-        total * quantile * (1.0 - 1e-9)
+        total * quantile * (1.0 - WEIGHT_SLACK)
     };
     let (leaves, cycles) = (terrain.leaves(), 4 * rows.len() * terrain.cycles_per_query());
     let sums = control.map(cycles, leaves.chunks(leaves.len().div_ceil(64).max(8)), |leaves| {

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::math::exp;
 use crate::base::simd::with_simd;
-use crate::base::{Control, Points, Result};
+use crate::base::{Control, Points, Result, weighted_quantile};
 use crate::distance::lanes::{Axis, Mask, load};
 use crate::distance::tile::{LANES, Line};
-use crate::distance::{Cloud, Metric, OCTET, Octet, Rows};
+use crate::distance::{Cloud, Extents, Metric, OCTET, Octet, Rows};
 use crate::neighbors::{Packet, Sighting, Surveyor, Terrain, packets};
 
 /// A seed stops once a step is at most this share of the bandwidth.
@@ -28,7 +28,25 @@ pub struct Climb<'a> {
     pub terrain: &'a Terrain,
     pub kernel: Kernel,
     pub bandwidth: f64,
+    pub blur: Blur,
     pub max_iterations: usize,
+}
+
+/// For points that are means of other rows: the typical variance of those, in all and along one line.
+///
+/// The rim of the flat kernel then fades over their depth. A sharp one would stop seeds between points.
+#[derive(Clone, Copy, Default)]
+pub struct Blur {
+    variance: f64,
+    along: f64,
+}
+
+impl Blur {
+    pub fn of(extents: &Extents, rows: &Rows) -> Self {
+        let pairs = extents.variances.iter().enumerate().map(|(row, it)| (*it, rows.weight(row)));
+        let variance = weighted_quantile(&mut Vec::from_iter(pairs), 0.5).unwrap_or(0.0);
+        Self { variance, along: variance / extents.dimension }
+    }
 }
 
 /// Where seeds ended.
@@ -105,12 +123,19 @@ struct Window {
 }
 
 impl Window {
-    fn new(&Climb { kernel, bandwidth, .. }: &Climb, width: usize) -> Self {
+    fn new(&Climb { kernel, bandwidth, blur, .. }: &Climb, width: usize) -> Self {
         let limit = |radius| Metric::Euclidean.limit(radius);
         let (inner, outer, decay) = match kernel {
+            Kernel::Flat if blur.variance > 0.0 => {
+                let middle = (bandwidth * bandwidth - blur.variance)
+                    .max(0.25 * bandwidth * bandwidth)
+                    .sqrt();
+                let depth = (3.0 * blur.along).sqrt().min(middle);
+                (limit(middle - depth), limit(middle + depth), None)
+            }
             Kernel::Flat => (limit(bandwidth), limit(bandwidth), None),
             Kernel::Gaussian => {
-                let decay = (-0.5 / (bandwidth * bandwidth)).max(f64::MIN);
+                let decay = (-0.5 / (bandwidth * bandwidth + blur.along)).max(f64::MIN);
                 (0.0, limit(GAUSSIAN_REACH * bandwidth), Some(decay))
             }
         };
@@ -164,6 +189,8 @@ impl Surveyor for Window {
                 (load(simd, leaf.squared, part), load(simd, leaf.weights, part));
             if let Some(decay) = self.decay {
                 own *= exp(squared * decay);
+            } else if self.inner < self.outer {
+                own *= ((squared - self.outer) / (self.inner - self.outer)).min(1.0);
             }
             *weights = squared.simd_le(self.outer).select(own, *weights);
         }

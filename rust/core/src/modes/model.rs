@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Kernel;
 use super::bandwidth::bandwidth_of;
-use super::climb::{Climb, Summits};
+use super::climb::{Blur, Climb, Summits};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Points, Result, ensure_memory, require};
-use crate::distance::{Cloud, Metric, Rows, blocks, exact};
+use crate::distance::{Cloud, Extents, Metric, Rows, blocks, exact};
 use crate::neighbors::{Algorithm, Detail, Landmarks, Neighbors, Terrain};
-use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, NOISE, Predictor};
+use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Manner, NOISE, Predictor};
 
 const DEFAULT_QUANTILE: f64 = 0.3;
 
@@ -23,6 +23,9 @@ pub struct MeanShift {
     /// Whether rows beyond a bandwidth from every mode still join the nearest.
     pub labels_all: bool,
     pub max_iterations: usize,
+    /// Whether every row is a seed if no other finds one, as may be early in a stream.
+    #[serde(skip)]
+    pub is_lenient: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,11 +63,11 @@ impl MeanShift {
             &Seeds::Bins(least) if (rows.magnitude() / bandwidth).is_finite() => {
                 let seeds = bins(rows, bandwidth, least, control)?;
                 require!(
-                    !seeds.is_empty(),
+                    self.is_lenient || !seeds.is_empty(),
                     "no bin has min_bin_freq={least} rows; lower it, or raise the bandwidth"
                 );
                 // Bins that spare no seed are only worse places to start.
-                if seeds.len() < weighty().count() {
+                if (1..weighty().count()).contains(&seeds.len()) {
                     return Ok(seeds);
                 }
             }
@@ -136,15 +139,24 @@ fn modes_among(
 impl BatchMethod for MeanShift {
     type Fitted = Modes;
 
-    fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Modes, Vec<Label>)> {
+    fn fit(
+        &self,
+        chunk: Chunk,
+        extents: Option<&Extents>,
+        control: &Control,
+    ) -> Result<(Modes, Vec<Label>)> {
         let rows = Rows::to_fit(chunk.matrix, chunk.weights, Metric::Euclidean, control)?;
         let cloud = Cloud::new(&rows, Metric::Euclidean, control)?;
         let terrain = Terrain::new(&cloud, |row| rows.weight(row), control)?;
         let estimate = || bandwidth_of(&rows, &cloud, &terrain, DEFAULT_QUANTILE, control);
         let bandwidth = self.bandwidth.map_or_else(estimate, Ok)?;
         let Self { kernel, max_iterations, .. } = *self;
-        let climb = Climb { terrain: &terrain, kernel, bandwidth, max_iterations };
-        let summits = climb.run(self.seeds(&rows, bandwidth, control)?, control)?;
+        let blur = extents.map_or_else(Blur::default, |extents| Blur::of(extents, &rows));
+        let climb = Climb { terrain: &terrain, kernel, bandwidth, blur, max_iterations };
+        let mut summits = climb.run(self.seeds(&rows, bandwidth, control)?, control)?;
+        if self.is_lenient && summits.masses.iter().all(|mass| *mass == 0.0) {
+            summits = climb.run(rows.gather(0..rows.len()), control)?;
+        }
         drop(terrain);
         let points = modes_among(&summits, bandwidth, control)?;
 
@@ -167,6 +179,14 @@ impl BatchMethod for MeanShift {
             .iter_mut()
             .for_each(|(weight, scatter)| *scatter /= weight.max(f64::MIN_POSITIVE));
         Ok((modes, labels))
+    }
+
+    fn within(&self, _: usize, _: f64) -> Self {
+        Self { is_lenient: true, ..self.clone() }
+    }
+
+    fn manner(&self) -> Manner {
+        Manner::of(Some(Metric::Euclidean))
     }
 
     fn is_sound(Modes { landmarks, sizes, .. }: &Modes) -> bool {

@@ -50,7 +50,7 @@ proptest! {
         with_terrain(sample, |rows, _, terrain| {
             // Some rows are exactly on the rim.
             let bandwidth = distance(rows, 0, rows.len() / 2).max(1e-40);
-            let climb = Climb { terrain, kernel, bandwidth, max_iterations: 0 };
+            let climb = Climb { terrain, kernel, bandwidth, blur: Default::default(), max_iterations: 0 };
             let summits = climb.run(rows.gather([0]), &Control::new(1)).unwrap();
             let weight = |row| rows.weight(row) * match (kernel, distance(rows, 0, row)) {
                 (Kernel::Flat, gap) if gap <= bandwidth => 1.0,

@@ -5,11 +5,14 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::{Algorithm, Neighbors};
+use crate::base::math::least;
 use crate::base::{Control, Error, Matrix, Result};
-use crate::distance::{Centers, Cloud, Metric, exact};
+use crate::distance::{Centers, Cloud, Metric, Targets, exact};
 
 /// Up to this many are searched by tiles alone.
 const MOST_WITHOUT_INDEX: usize = 512;
+/// The same in metrics that have no float32 screen.
+const MOST_IN_LANES: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
@@ -19,13 +22,15 @@ pub struct Landmarks {
     #[serde(skip)]
     tiles: OnceLock<Centers>,
     #[serde(skip)]
+    targets: OnceLock<Targets>,
+    #[serde(skip)]
     index: OnceLock<Neighbors<'static>>,
 }
 
 impl Landmarks {
     /// There must be a row.
     pub fn new(cloud: Cloud<'static>) -> Self {
-        Self { cloud, tiles: OnceLock::new(), index: OnceLock::new() }
+        Self { cloud, tiles: OnceLock::new(), targets: OnceLock::new(), index: OnceLock::new() }
     }
 
     pub fn cloud(&self) -> &Cloud<'static> {
@@ -36,6 +41,7 @@ impl Landmarks {
     pub fn cycles(&self, rows: usize) -> usize {
         let by_tiles = || self.tiles.get().map(Centers::cycles_per_row);
         let each = self.index.get().map(Neighbors::cycles_per_query).or_else(by_tiles);
+        let each = each.or_else(|| self.targets.get().map(Targets::cycles_per_row));
         each.map_or(usize::MAX, |each| rows.saturating_mul(each))
     }
 
@@ -64,6 +70,14 @@ impl Landmarks {
                     at as usize,
                     if needs_distance { exact::between(row, point).sqrt() } else { 0.0 },
                 )
+            });
+        }
+        if self.cloud.len() <= MOST_IN_LANES {
+            let targets =
+                self.targets.get_or_init(|| Targets::new(self.cloud.placed(), self.cloud.metric()));
+            return targets.for_each_row(matrix, (out, 1), control, |distances, out| {
+                let (distance, at) = least(distances);
+                out[0] = answer(at as usize, distance);
             });
         }
         let (neighbors, mut distances, mut found) =

@@ -15,8 +15,8 @@ use super::kmeans::Codebook;
 use super::lloyd::{Lloyd, Solution, least_by};
 use crate::base::simd::{prefetch, with_simd};
 use crate::base::{Control, Error, Matrix, Points, Random, Result, Values, ensure_memory, require};
-use crate::distance::{Centers, Metric, Row, Rows, blocks, exact};
-use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Predictor};
+use crate::distance::{Centers, Extents, Metric, Row, Rows, blocks, exact};
+use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Manner, Predictor};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bisecting {
@@ -60,7 +60,12 @@ struct Leaf {
 impl BatchMethod for Bisecting {
     type Fitted = Bisections;
 
-    fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Bisections, Vec<Label>)> {
+    fn fit(
+        &self,
+        chunk: Chunk,
+        extents: Option<&Extents>,
+        control: &Control,
+    ) -> Result<(Bisections, Vec<Label>)> {
         let (Matrix { height, width, .. }, clusters) = (chunk.matrix, self.clusters);
         require!(height >= clusters, "n_samples={height} should be >= n_clusters={clusters}");
         require!(
@@ -84,6 +89,16 @@ impl BatchMethod for Bisecting {
             cost: 0.0,
         });
         let mut iterations = 1;
+        let inner = |row: u32| {
+            extents.map_or(0.0, |it| it.variances[row as usize] * rows.weight(row as usize))
+        };
+        let leaf_of = |solution: &Solution, half, members: &[u32]| {
+            let mut leaf = self.leaf(solution, half, members);
+            if extents.is_some() {
+                leaf.cost += self.cost_of(leaf.rows.iter().copied().map(inner).sum());
+            }
+            leaf
+        };
         let (mut waiting, mut copy) = (BinaryHeap::from([(0, Reverse(0))]), Copied::default());
         while let Some((_, Reverse(node))) =
             waiting.pop().filter(|_| nodes.len() < 2 * clusters - 1)
@@ -99,7 +114,7 @@ impl BatchMethod for Bisecting {
                 continue;
             }
             nodes[node] = Node::Split(nodes.len());
-            let leaf = |half| Ok(self.leaf(&solution, half, &members));
+            let leaf = |half| Ok(leaf_of(&solution, half, &members));
             for (half, leaf) in (0..).zip(control.map(8 * members.len(), 0..2, leaf)?) {
                 let score = if self.goes_by_weight { leaf.weight } else { leaf.cost };
                 waiting.extend(
@@ -113,7 +128,7 @@ impl BatchMethod for Bisecting {
         if nodes.len() == 1 {
             let solution = self.solve(&rows, 1, &mut random, control)?;
             (places, leaves[0]) =
-                (solution.centers.points().clone(), self.leaf(&solution, 0, &leaves[0].rows));
+                (solution.centers.points().clone(), leaf_of(&solution, 0, &leaves[0].rows));
         }
 
         let (mut centers, mut sizes, mut inertia) = (Points::zeros(width, 0), Vec::new(), 0.0);
@@ -138,6 +153,18 @@ impl BatchMethod for Bisecting {
             (sizes, inertia, rows.is_float32());
         codebook.iterations = iterations;
         Ok((Bisections { nodes, places, codebook: Arc::new(codebook) }, labels))
+    }
+
+    fn within(&self, points: usize, _: f64) -> Self {
+        Self {
+            clusters: self.clusters.clamp(1, points),
+            starts: self.starts.max(1),
+            ..self.clone()
+        }
+    }
+
+    fn manner(&self) -> Manner {
+        Manner { has_fixed_count: true, ..Manner::of(Some(self.metric)) }
     }
 
     fn is_sound(Bisections { nodes, places, codebook }: &Bisections) -> bool {
@@ -185,8 +212,11 @@ impl Bisecting {
         rows.shrink_to_fit();
         let squares =
             group.scatter + group.weight * exact::between(group.mean, &centers.points()[half]);
-        let cost = if self.metric == Metric::Cosine { 0.5 * squares } else { squares };
-        Leaf { rows, weight: group.weight, scatter: group.scatter, cost }
+        Leaf { rows, weight: group.weight, scatter: group.scatter, cost: self.cost_of(squares) }
+    }
+
+    fn cost_of(&self, squares: f64) -> f64 {
+        if self.metric == Metric::Cosine { 0.5 * squares } else { squares }
     }
 }
 

@@ -4,11 +4,15 @@ mod bisecting;
 mod bounds;
 pub mod kmeans;
 mod lloyd;
+pub mod medians;
+pub mod medoids;
 mod plus_plus;
+mod prototypes;
 mod seeding;
 
 pub use bisecting::{Bisecting, Bisections};
 pub use lloyd::variance;
+pub use prototypes::Prototypes;
 pub use seeding::Seeding;
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plus_plus::plus_plus;
 use crate::base::simd::with_simd;
-use crate::base::{Control, Error, Points, Random, Result, ensure_memory};
+use crate::base::{Control, Error, Points, Random, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows, blocks};
 use crate::stream::Moments;
 
@@ -41,7 +41,9 @@ impl Seeding {
         ensure_memory(bytes, "seeding from these rows", "learn them in smaller chunks")?;
         let chosen = match self {
             Self::PlusPlus => plus_plus(rows, count, random, control)?,
-            Self::Random | Self::RandomPartition => by_weight(rows, count, random),
+            Self::Random | Self::RandomPartition => {
+                random.distinct(rows.len(), |row| rows.weight(row), count)
+            }
         };
         let mut centers = rows.gather(chosen.into_iter().cycle().take(count));
         if self == Self::RandomPartition {
@@ -56,21 +58,19 @@ impl Seeding {
     }
 }
 
-/// Up to `count` rows without replacement: those whose exponential clocks ring first.
-fn by_weight(rows: &Rows, count: usize, random: &mut Random) -> Vec<usize> {
-    let mut first = std::collections::BinaryHeap::with_capacity(count + 1);
-    let mut deadline = f64::INFINITY;
-    for row in (0..rows.len()).filter(|&row| rows.weight(row) > 0.0) {
-        // The logarithm is at least `draw`, which rules out most rows without taking it.
-        let (draw, weight) = (random.unit(), rows.weight(row));
-        if first.len() < count || draw < deadline * weight {
-            first.push((((-draw).ln_1p() / weight).abs().to_bits(), row));
-            if first.len() > count {
-                deadline = first.pop().map_or(deadline, |(time, _)| f64::from_bits(time));
-            }
-        }
-    }
-    first.into_sorted_vec().into_iter().map(|(_, row)| row).collect()
+/// Refuses centres that the user gave, unless they have the `shape` and a place under the metric.
+pub fn check_start(start: &Points, shape: (usize, usize), metric: Metric) -> Result<()> {
+    let (clusters, width) = shape;
+    let given = (start.values().len() / start.width().max(1), start.width());
+    require!(
+        given == shape,
+        "init has shape {given:?}, but n_clusters is {clusters} and X has {width} features"
+    );
+    let rows =
+        Rows::part(start.as_matrix(), 0..clusters, metric).map_err(|error| error.about("init"))?;
+    let zero = (0..clusters).find(|&index| rows.row(index).has_no_direction());
+    require!(zero.is_none(), "row {} of init is zero, which has no direction", zero.unwrap_or(0));
+    Ok(())
 }
 
 fn random_parts(

@@ -1,86 +1,103 @@
-//! The learner of a method that has only a batch form.
+//! What a method with only a batch form must do in order to stream through a digest.
 
-use std::fmt;
-use std::sync::Arc;
-
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::{Chunk, Event, Label, Labels, Learner, Outcome, Predictor, Time};
-use crate::base::{Control, Error, Result};
+use super::{Chunk, Grain, Label, Predictor};
+use crate::base::{Control, Matrix, Result, require};
+use crate::distance::{Cloud, Extents, Metric, Rows, Source, check_weights};
+use crate::neighbors::check_size;
 
 pub trait BatchMethod: Clone + Send + 'static {
+    /// Its clusters have labels from 0.
     type Fitted: Predictor + Serialize + DeserializeOwned;
 
-    /// The predictor, and the labels of the rows.
-    fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Self::Fitted, Vec<Label>)>;
+    /// The predictor, and the labels of the rows. With `extents`, each row is the mean of others.
+    fn fit(
+        &self,
+        chunk: Chunk,
+        extents: Option<&Extents>,
+        control: &Control,
+    ) -> Result<(Self::Fitted, Vec<Label>)>;
 
-    /// As [`Learner::is_sound`].
+    /// The method for a stream that so far has only so many points, of so much weight.
+    fn within(&self, points: usize, weight: f64) -> Self;
+
+    fn manner(&self) -> Manner;
+
+    /// The rows of a fit, if it keeps them. Their digest can then wait until a stream needs it.
+    fn kept(_: &Self::Fitted) -> Option<(Matrix<'_>, &Weighted)> {
+        None
+    }
+
+    /// As [`super::Learner::is_sound`].
     fn is_sound(fitted: &Self::Fitted) -> bool;
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct FitOnce<Method: BatchMethod> {
-    method: Method,
-    seen: u64,
-    fitted: Option<Arc<Method::Fitted>>,
+#[derive(Clone, Copy)]
+pub struct Manner {
+    /// That of the digest. `None` for a matrix of distances.
+    pub metric: Option<Metric>,
+    pub grain: Grain,
+    /// Whether the number of clusters is given, so that labels are reused.
+    pub has_fixed_count: bool,
+    /// Whether it clusters the exemplars of subclusters, and not their means.
+    pub needs_real_rows: bool,
+    /// Whether a spread is the method's own measure, and not that of the rows' moments.
+    pub has_own_spread: bool,
+    /// A cluster that has faded below this weight is dead, wherever its last rows go.
+    pub least_weight: f64,
 }
 
-impl<Method: BatchMethod> FitOnce<Method> {
-    pub fn new(method: Method) -> Self {
-        Self { method, seen: 0, fitted: None }
+impl Manner {
+    pub fn of(metric: Option<Metric>) -> Self {
+        let (has_fixed_count, needs_real_rows, has_own_spread) = Default::default();
+        Self {
+            metric,
+            grain: Grain::Rows,
+            has_fixed_count,
+            needs_real_rows,
+            has_own_spread,
+            least_weight: 0.0,
+        }
     }
 }
 
-impl<Method: BatchMethod> Clone for FitOnce<Method> {
-    fn clone(&self) -> Self {
-        Self { method: self.method.clone(), seen: self.seen, fitted: self.fitted.clone() }
+/// Unless all weights are 1: the rows that have weight, and their weights.
+pub type Weighted = Option<(Vec<u32>, Vec<f64>)>;
+
+impl<'a> Chunk<'a> {
+    pub fn plain(matrix: Matrix<'a>, weights: Option<&'a [f64]>) -> Self {
+        Self { matrix, weights, timestamps: None, ids: None }
+    }
+
+    /// Checks the rows of a fit, and places them. Without a metric they are a matrix of distances.
+    pub fn admit(
+        self,
+        metric: Option<Metric>,
+        control: &Control,
+    ) -> Result<(Option<Cloud<'a>>, Weighted)> {
+        let count = self.matrix.height;
+        check_size(count)?;
+        let Some(metric) = metric else {
+            Source::square(self.matrix, control)?;
+            self.weights.map(|weights| check_weights(weights, count)).transpose()?;
+            let weighted = weighted(count, |row| self.weights.map_or(1.0, |weights| weights[row]));
+            require!(
+                weighted.as_ref().map_or(count, |(kept, _)| kept.len()) > 0,
+                "there is nothing to fit: the sample weight of every row is zero"
+            );
+            return Ok((None, weighted));
+        };
+        let rows = Rows::to_fit(self.matrix, self.weights, metric, control)?;
+        Ok((Some(Cloud::new(&rows, metric, control)?), weighted(count, |row| rows.weight(row))))
     }
 }
 
-impl<Method: BatchMethod> fmt::Debug for FitOnce<Method> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "a fit of {} rows", self.seen)
-    }
-}
-
-fn cannot_stream<T>() -> Result<T> {
-    Err(Error::Invalid("this model learns only by fit".into()))
-}
-
-impl<Method: BatchMethod> Learner for FitOnce<Method> {
-    fn predictor(&self) -> Option<Arc<dyn Predictor>> {
-        self.fitted.clone().map(|fitted| fitted as _)
-    }
-
-    fn seen(&self) -> u64 {
-        self.seen
-    }
-
-    fn cycles(&self, _: Chunk) -> usize {
-        0
-    }
-
-    fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
-        let (fitted, labels) = self.method.fit(chunk, control)?;
-        let events = fitted.clusters().into_iter().map(Event::of_fit).collect();
-        (self.seen, self.fitted) = (labels.len() as u64, Some(Arc::new(fitted)));
-        Ok(Outcome { labels: Labels::Long(labels), events })
-    }
-
-    fn learn(&mut self, _: Chunk, _: &Control) -> Result<Outcome> {
-        cannot_stream()
-    }
-
-    fn advance(&mut self, _: Time, _: &Control) -> Result<Vec<Event>> {
-        cannot_stream()
-    }
-
-    fn merge(&mut self, _: &dyn Learner, _: &Control) -> Result<Vec<Event>> {
-        cannot_stream()
-    }
-
-    fn is_sound(&self) -> bool {
-        self.fitted.as_deref().is_none_or(Method::is_sound)
-    }
+fn weighted(count: usize, weight: impl Fn(usize) -> f64) -> Weighted {
+    let weights = (0..count).map(|row| (row as u32, weight(row)));
+    weights
+        .clone()
+        .any(|(_, weight)| weight != 1.0)
+        .then(|| weights.filter(|(_, weight)| *weight > 0.0).unzip())
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::Chunk;
 use crate::base::{Result, require};
 
 /// The half-lives between two resets of the unit.
@@ -233,6 +234,13 @@ impl Clock {
         lapse
     }
 
+    /// What passing a chunk would do, if it is admitted.
+    #[inline]
+    pub fn foresee(&self, chunk: Chunk) -> Lapse {
+        let rows = chunk.timestamps.map_or(chunk.matrix.height, |times| times.values.len());
+        if self.fades() { self.clone().pass(chunk.timestamps, 0..rows) } else { Lapse::default() }
+    }
+
     /// The stored weight, for each unit of its own, of the row at `index` among those just passed.
     #[inline]
     pub fn factor(&self, timestamps: Option<Timestamps>, index: usize, passed: usize) -> f64 {
@@ -244,6 +252,12 @@ impl Clock {
             Some(timestamps) => self.now().value - timestamps.values[index],
         };
         (self.level - age / half_life.length).exp2()
+    }
+
+    /// The same for each of the rows just passed, unless nothing fades.
+    pub fn factors(&self, timestamps: Option<Timestamps>, passed: usize) -> Option<Vec<f64>> {
+        self.fades()
+            .then(|| (0..passed).map(|index| self.factor(timestamps, index, passed)).collect())
     }
 
     /// Counts rows that have no age, as in a batch fit.

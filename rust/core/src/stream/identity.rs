@@ -6,12 +6,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::EventKind;
+use super::{ClusterInfo, Event, EventKind, Time};
 use crate::base::{Result, Sorted, require};
 
 pub type Label = i64;
 pub const NOISE: Label = -1;
 
+#[derive(Clone, Copy)]
 pub struct Overlap {
     pub label: Label,
     pub piece: usize,
@@ -126,6 +127,32 @@ impl Tracker {
         (labels, changes)
     }
 
+    /// The same for a given number of clusters, whose labels are those below `count`.
+    pub fn reuse(
+        old: &[Label],
+        count: usize,
+        mut overlaps: Vec<Overlap>,
+    ) -> (Vec<Label>, Vec<Change>) {
+        let next = count as Label;
+        overlaps.retain(|overlap| overlap.label < next);
+        let (kept, surplus) = old.split_at(old.partition_point(|label| *label < next));
+        let (mut labels, mut changes) =
+            Self { next, ..Self::default() }.reconcile(kept, count, overlaps);
+        let mut free = Vec::from_iter(0..next);
+        labels
+            .iter()
+            .filter(|label| **label < next)
+            .for_each(|&label| free[label as usize] = NOISE);
+        free.retain(|label| *label != NOISE);
+        let told = changes.iter_mut().flat_map(|it| it.others.iter_mut().chain([&mut it.cluster]));
+        for label in told.chain(&mut labels).filter(|label| **label >= next) {
+            *label = free[(*label - next) as usize];
+        }
+        changes
+            .splice(..0, surplus.iter().map(|&label| Change::alone(EventKind::Died, label, None)));
+        (labels, changes)
+    }
+
     fn add(&mut self, cluster: Label, (word, bits): (i64, u64)) {
         let bits = bits | self.by_cluster.get((cluster, word)).unwrap_or(0);
         self.by_cluster.insert((cluster, word), bits);
@@ -149,6 +176,16 @@ fn place(label: Label) -> (i64, u64) {
 }
 
 impl Change {
+    /// A dead cluster is told of where it was among those `before`, which are in the order of their labels.
+    pub fn event(self, time: Time, pieces: &[ClusterInfo], before: &[ClusterInfo]) -> Event {
+        let Self { kind, cluster, others, piece } = self;
+        let last =
+            || before.binary_search_by_key(&cluster, |it| it.label).ok().map(|at| &before[at]);
+        let center = piece.map(|at| &pieces[at]).or_else(last).map(|it| it.center.clone());
+        let weight = piece.map_or(0.0, |at| pieces[at].weight);
+        Event { kind, cluster, others, time, weight, center: center.unwrap_or_default() }
+    }
+
     fn alone(kind: EventKind, cluster: Label, piece: Option<usize>) -> Self {
         Self { kind, cluster, others: Vec::new(), piece }
     }

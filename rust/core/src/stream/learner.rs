@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Label, Time, Timestamps};
-use crate::base::{Control, Error, Matrix, Points, Result, require};
-use crate::distance::Metric;
+use super::{ClusterInfo, Event, Label, Parts, Time, Timestamps};
+use crate::base::{Control, Error, Matrix, Result, require};
 
 /// The arguments of one learning call, not yet checked.
 #[derive(Clone, Copy)]
@@ -28,6 +27,13 @@ pub enum Labels {
 }
 
 impl Labels {
+    pub fn into_long(self) -> Vec<Label> {
+        match self {
+            Self::Short(labels) => labels.into_iter().map(Label::from).collect(),
+            Self::Long(labels) => labels,
+        }
+    }
+
     pub fn first(&self) -> Label {
         match self {
             Self::Short(labels) => labels[0].into(),
@@ -41,42 +47,6 @@ pub struct Outcome {
     /// The label of each row once the whole chunk is learned, or -1.
     pub labels: Labels,
     pub events: Vec<Event>,
-}
-
-pub struct ClusterInfo {
-    pub label: Label,
-    pub weight: f64,
-    pub center: Vec<f64>,
-    pub spread: f64,
-    /// Only a model that keeps its points knows it.
-    pub reach: Option<Reach>,
-}
-
-impl ClusterInfo {
-    /// Clusters with labels from 0. Each has a stored weight, in this `unit`, and a variance.
-    pub fn of_centers(
-        centers: &Points,
-        sizes: &[(f64, f64)],
-        unit: f64,
-        metric: Metric,
-    ) -> Vec<Self> {
-        let describe = |(label, (center, &(weight, variance))): (_, (&[f64], _))| Self {
-            label,
-            weight: weight / unit,
-            center: center.to_vec(),
-            spread: metric.spread(variance),
-            reach: None,
-        };
-        (0..).zip(centers.iter().zip(sizes)).map(describe).collect()
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Reach {
-    /// The number of points.
-    pub size: usize,
-    /// The distance from the centre to the farthest of them.
-    pub extent: f64,
 }
 
 /// The mutable half.
@@ -103,6 +73,11 @@ pub trait Learner: Any + Send {
 
     /// Moves the clock forward without data.
     fn advance(&mut self, now: Time, control: &Control) -> Result<Vec<Event>>;
+
+    /// Brings the predictor up to date, if it can be behind.
+    fn refresh(&mut self, _: &Control) -> Result<Vec<Event>> {
+        Ok(Vec::new())
+    }
 
     /// Absorbs a learner of the same kind and settings.
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>>;
@@ -146,5 +121,10 @@ pub trait Predictor: Any + Send + Sync {
     /// What a label from an earlier version stands for now.
     fn resolve(&self, label: Label) -> Result<Label> {
         Ok(label)
+    }
+
+    /// The subclusters that were clustered, if any.
+    fn parts(&self) -> Option<&Parts> {
+        None
     }
 }

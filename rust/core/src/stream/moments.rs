@@ -34,6 +34,11 @@ impl Group<'_> {
         if self.weight > 0.0 { self.scatter / self.weight } else { 0.0 }
     }
 
+    /// The same rows, each with its weight multiplied.
+    pub fn times(self, factor: f64) -> Self {
+        Self { weight: self.weight * factor, scatter: self.scatter * factor, ..self }
+    }
+
     /// The scatter that merging two groups would add (Ward's criterion).
     pub fn merge_cost(self, other: Group) -> f64 {
         let (a, b) = (self.weight, other.weight);

@@ -6,14 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Selection;
 use super::condensed::{Condensed, strength};
-use crate::base::{Control, Points, Result, require};
-use crate::distance::{Metric, Row};
-use crate::graph::{Dendrogram, Edge, NOBODY, is_spanning_tree};
+use crate::base::{Control, Matrix, Points, Result, require};
+use crate::distance::{Extents, Metric, Row};
+use crate::graph::{Dendrogram, Edge, NOBODY, is_spanning_tree, number_groups};
 use crate::hierarchy::Corpus;
-use crate::hierarchy::corpus::number_groups;
 use crate::hierarchy::reachability::Reachability;
 use crate::neighbors::Algorithm;
-use crate::stream::{BatchMethod, Chunk, Label, NOISE};
+use crate::stream::{BatchMethod, Chunk, Label, Manner, NOISE, Weighted, means_of};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hdbscan {
@@ -54,14 +53,22 @@ pub(super) struct Derived {
 impl BatchMethod for Hdbscan {
     type Fitted = Densities;
 
-    fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Densities, Vec<Label>)> {
-        let corpus = Corpus::new(chunk, self.metric, control)?;
+    fn fit(
+        &self,
+        chunk: Chunk,
+        extents: Option<&Extents>,
+        control: &Control,
+    ) -> Result<(Densities, Vec<Label>)> {
+        let corpus = Corpus::new(chunk, self.metric, extents, control)?;
         let wanted = corpus.attainable("min_samples", self.min_samples)?;
         let Self { alpha, algorithm, .. } = *self;
         let reachability = Reachability { weights: corpus.weights(), wanted, alpha, algorithm };
-        let (cores, edges) = match corpus.cloud() {
-            Some(cloud) => reachability.span(cloud, control)?,
-            None => {
+        let (cores, edges) = match (corpus.foam(wanted, control)?, corpus.cloud()) {
+            (Some(foam), _) => {
+                (foam.cores.clone(), reachability.span_foam(&foam, &foam.cores, control)?)
+            }
+            (None, Some(cloud)) => reachability.span(cloud, control)?,
+            (None, None) => {
                 let roster = corpus.roster(chunk.matrix, 0..corpus.count() as u32);
                 let cores = corpus.cores_in(&roster, wanted, control)?;
                 let edges = reachability.span_roster(&roster, &cores, control)?;
@@ -79,6 +86,18 @@ impl BatchMethod for Hdbscan {
             .corpus
             .label_rows(&fitted.derived().labels, || fitted.label(chunk.matrix, control))?;
         Ok((fitted, labels))
+    }
+
+    fn within(&self, _: usize, weight: f64) -> Self {
+        Self { min_samples: self.min_samples.min(weight), ..self.clone() }
+    }
+
+    fn manner(&self) -> Manner {
+        Manner { least_weight: self.min_cluster_size, ..Manner::of(self.metric) }
+    }
+
+    fn kept(fitted: &Densities) -> Option<(Matrix<'_>, &Weighted)> {
+        fitted.corpus.kept()
     }
 
     fn is_sound(Densities { corpus, cores, edges, medoids, .. }: &Densities) -> bool {
@@ -218,7 +237,7 @@ impl Densities {
             self.medoids.iter().map(row).for_each(|row| row.copy_to(centers.grow()));
         } else {
             let strengths = self.strengths();
-            let means = Corpus::means(cloud, &self.derived().labels, |at| {
+            let means = means_of(cloud, &self.derived().labels, |at| {
                 strengths[at] * self.corpus.weight(at)
             });
             means.iter().for_each(|mean| centers.push(&cloud.metric().position_of(mean)));

@@ -26,8 +26,7 @@ impl Densities {
             self.method.min_samples,
             holds.iter_mut().collect(),
             control,
-            |found, out| {
-                let core = found[found.len() - 1].reduced();
+            |found, core, out| {
                 let hold = |neighbor: &Neighbor| {
                     let point = neighbor.point() as usize;
                     Hold {
@@ -61,13 +60,20 @@ impl Densities {
         Ok(self.holds(matrix, control)?.into_iter().map(|hold| self.label_of(hold)).collect())
     }
 
-    /// Fills `out`, row by row, with the membership in each cluster.
+    /// Fills `out`, row by row, with the membership in each of the clusters that `order` lists.
     ///
     /// A row is as far from its own cluster as the height at which it would leave it. From another it
     /// is as far as the height at which they join, or its distance to that one's densest point if that
     /// is more. Shares fall with the square of this, and sum to the row's strength in the nearest.
-    pub fn memberships(&self, matrix: Matrix, out: &mut [f64], control: &Control) -> Result<()> {
+    pub fn memberships(
+        &self,
+        matrix: Matrix,
+        order: &[usize],
+        out: &mut [f64],
+        control: &Control,
+    ) -> Result<()> {
         let (holds, Derived { tree, chosen, .. }) = (self.holds(matrix, control)?, self.derived());
+        let chosen = Vec::from_iter(order.iter().map(|&at| chosen[at]));
         let queries = self
             .corpus
             .cloud()
@@ -88,8 +94,10 @@ impl Densities {
             for (row, out) in (task * size..).zip(out.chunks_mut(chosen.len())) {
                 self.find_joins(holds[row], &mut joins);
                 let own = self.label_of(holds[row]);
-                for (label, (out, &(cluster, densest))) in (0..).zip(out.iter_mut().zip(chosen)) {
-                    *out = if label == own {
+                for (&label, (out, &(cluster, densest))) in
+                    order.iter().zip(out.iter_mut().zip(&chosen))
+                {
+                    *out = if label as Label == own {
                         joins[cluster]
                     } else {
                         joins[cluster].max(distance(row, densest))

@@ -22,7 +22,7 @@ pub use rule::Linkage;
 
 use super::reachability::Reachability;
 use crate::base::{Control, Result, require};
-use crate::distance::{Metric, Roster, Source};
+use crate::distance::{Bubble, Metric, Roster, Source};
 use crate::graph::{Dendrogram, Edge};
 use crate::neighbors::packets;
 
@@ -30,7 +30,7 @@ use crate::neighbors::packets;
 pub fn agglomerate(
     linkage: Linkage,
     (source, members): (Source, Vec<u32>),
-    weights: &[f64],
+    (weights, bubbles): (&[f64], Option<&[Bubble]>),
     links: Option<&Links>,
     control: &Control,
 ) -> Result<Dendrogram> {
@@ -67,7 +67,8 @@ pub fn agglomerate(
                 Source::Condensed(..) => (0..members.len() as u32).rev().collect(),
             };
             let roster =
-                Roster::new(source, order.iter().map(|&at| members[at as usize]).collect());
+                Roster::new(source, order.iter().map(|&at| members[at as usize]).collect())
+                    .with(bubbles);
             let weights = order.iter().map(|&at| weights[at as usize]);
             in_order(
                 linkage,
@@ -82,7 +83,7 @@ pub fn agglomerate(
 pub fn of_condensed(linkage: Linkage, values: &[f64], control: &Control) -> Result<Dendrogram> {
     let source = Source::condensed(values)?;
     let members = (0..source.count() as u32).collect();
-    agglomerate(linkage, (source, members), &vec![1.0; source.count()], None, control)
+    agglomerate(linkage, (source, members), (&vec![1.0; source.count()], None), None, control)
 }
 
 /// Sorts merges that were made as soon as they were certain. Each names the points that stand for

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::order::Order;
 use super::xi::Valleys;
 use crate::base::{Control, Matrix, Result, require};
-use crate::distance::Metric;
+use crate::distance::{Extents, Metric};
 use crate::graph::{Growth, NOBODY, grow};
 use crate::hierarchy::Corpus;
 use crate::neighbors::{Algorithm, Neighbors};
-use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, NOISE, Predictor};
+use crate::stream::{
+    BatchMethod, Chunk, ClusterInfo, Label, Labels, Manner, NOISE, Predictor, Weighted,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Optics {
@@ -29,12 +31,19 @@ pub enum Size {
 }
 
 impl Size {
-    fn within(self, corpus: &Corpus, name: &str) -> Result<f64> {
-        let weight = match self {
+    fn of(self, total: f64) -> f64 {
+        match self {
             Self::Weight(weight) => weight,
-            Self::Share(share) => (share * corpus.total_weight()).floor().max(2.0),
-        };
-        corpus.attainable(name, weight)
+            Self::Share(share) => (share * total).floor().max(2.0),
+        }
+    }
+
+    fn within(self, corpus: &Corpus, name: &str) -> Result<f64> {
+        corpus.attainable(name, self.of(corpus.total_weight()))
+    }
+
+    fn up_to(self, total: f64) -> Self {
+        Self::Weight(self.of(total).min(total))
     }
 }
 
@@ -70,14 +79,23 @@ struct Clusters {
 impl BatchMethod for Optics {
     type Fitted = Plot;
 
-    fn fit(&self, chunk: Chunk, control: &Control) -> Result<(Plot, Vec<Label>)> {
-        let (corpus, max_eps) = (Corpus::new(chunk, self.metric, control)?, self.max_eps);
+    fn fit(
+        &self,
+        chunk: Chunk,
+        extents: Option<&Extents>,
+        control: &Control,
+    ) -> Result<(Plot, Vec<Label>)> {
+        let (corpus, max_eps) = (Corpus::new(chunk, self.metric, extents, control)?, self.max_eps);
         let min_samples = self.min_samples.within(&corpus, "min_samples")?;
         check(self.extraction, &corpus, max_eps)?;
         let up_to = |limit: f64| move |core: f64| if core <= limit { core } else { f64::INFINITY };
-        let (cores, Growth { order, costs: reaches, predecessors }) = if let Some(cloud) =
-            corpus.cloud()
+        let (cores, Growth { order, costs: reaches, predecessors }) = if let Some(foam) =
+            corpus.foam(min_samples, control)?
         {
+            let cores = Vec::from_iter(foam.cores.iter().copied().map(up_to(max_eps)));
+            let growth = foam.grow(|from, _, gap| up_to(max_eps)(gap).max(cores[from]));
+            (cores, growth)
+        } else if let Some(cloud) = corpus.cloud() {
             let (metric, limit) = (cloud.metric(), cloud.metric().limit(max_eps));
             let algorithm = if cloud.width() <= 3 { Algorithm::Grid } else { Algorithm::KdTree };
             let neighbors = Neighbors::new(cloud.borrowed(), algorithm, control)?;
@@ -107,6 +125,23 @@ impl BatchMethod for Optics {
         let labels =
             plot.corpus.label_rows(&plot.clusters.labels, || plot.label(chunk.matrix, control))?;
         Ok((plot, labels))
+    }
+
+    fn within(&self, _: usize, weight: f64) -> Self {
+        let mut method = Self { min_samples: self.min_samples.up_to(weight), ..self.clone() };
+        if let Extraction::Xi { min_cluster_size: Some(size), .. } = &mut method.extraction {
+            *size = size.up_to(weight);
+        }
+        method
+    }
+
+    fn manner(&self) -> Manner {
+        let least_weight = if let Size::Weight(weight) = self.min_samples { weight } else { 0.0 };
+        Manner { least_weight, ..Manner::of(self.metric) }
+    }
+
+    fn kept(plot: &Plot) -> Option<(Matrix<'_>, &Weighted)> {
+        plot.corpus.kept()
     }
 
     fn is_sound(Plot { corpus, order, cores, reaches, predecessors, clusters, .. }: &Plot) -> bool {
@@ -262,11 +297,23 @@ impl Plot {
     fn label(&self, matrix: Matrix, control: &Control) -> Result<Vec<Label>> {
         let (mut found, Clusters { labels, radii, .. }) =
             (vec![NOISE; matrix.height], &self.clusters);
-        self.corpus.nearest(matrix, &mut found, control, |point, distance| {
+        let label = |point: usize, distance: f64| {
             let is_near =
                 radii.get(labels[point] as usize).is_some_and(|radius| distance <= *radius);
             if is_near { labels[point] } else { NOISE }
-        })?;
+        };
+        match self.corpus.bubbles() {
+            None => self.corpus.nearest(matrix, &mut found, control, label)?,
+            Some(_) => self.corpus.around(
+                matrix,
+                0.0,
+                found.iter_mut().collect(),
+                control,
+                |near, _, out| {
+                    **out = label(near[0].point() as usize, near[0].reduced());
+                },
+            )?,
+        }
         Ok(found)
     }
 }

@@ -10,6 +10,7 @@ use super::{Codebook, Init, Method, Settings};
 use crate::base::{Control, Matrix, Points, Random, Result, ensure_memory, require};
 use crate::distance::{Centers, Metric, Rows};
 use crate::partition::bounds::Drift;
+use crate::partition::seeding::check_start;
 use crate::stream::{
     Chunk, Clock, Cluster, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift,
     Summary, Time, check_widths, same_kind,
@@ -81,7 +82,7 @@ impl KMeans {
             && let Init::Given(starts) = &self.settings.init
         {
             for start in starts {
-                self.check_start(start, width)?;
+                check_start(start, (self.settings.clusters, width), self.settings.metric)?;
             }
         }
         let growth = self.settings.clusters.saturating_sub(self.clusters.len()).min(height);
@@ -96,23 +97,6 @@ impl KMeans {
         require!(count >= clusters, "n_samples={count} should be >= n_clusters={clusters}");
         let rows = self.admit(chunk, control)?;
         rows.check_weight().map(|()| rows)
-    }
-
-    fn check_start(&self, start: &Points, width: usize) -> Result<()> {
-        let (given, clusters) = ((start.len(), start.width()), self.settings.clusters);
-        require!(
-            given == (clusters, width),
-            "init has shape {given:?}, but n_clusters is {clusters} and X has {width} features"
-        );
-        let rows = Rows::part(start.as_matrix(), 0..clusters, self.settings.metric)
-            .map_err(|error| error.about("init"))?;
-        let zero = (0..clusters).find(|&index| rows.row(index).has_no_direction());
-        require!(
-            zero.is_none(),
-            "row {} of init is zero, which has no direction",
-            zero.unwrap_or(0)
-        );
-        Ok(())
     }
 
     /// The centres of one of the starts that the settings ask for. Some row must have weight.

@@ -1,0 +1,159 @@
+"""BIRCH."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from shoal import _core
+from shoal import _rules as rules
+from shoal._arrays import as_rows
+from shoal._neighbors import pairwise_distances
+from shoal._rules import Rule
+from shoal._summarised import SummarisedEstimator
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from shoal._types import Column, Labels, Rows, Span
+
+
+class Birch(SummarisedEstimator):
+    """Rows as subclusters of a given radius, in one pass, and Ward's linkage of those.
+
+    `predict` gives the label of the nearest subcluster, and `score_samples` is minus the distance
+    to it. Unlike scikit-learn's, the linkage counts the weight of each subcluster.
+
+    Parameters
+    ----------
+    threshold : float
+        A subcluster takes a row if the root mean square distance of its rows stays within this.
+    n_clusters : int, None or AgglomerativeClustering
+        None makes each subcluster a cluster. An estimator lends its linkage and its cut.
+    compute_labels : bool
+        Whether to label the rows that are learned, which can take longer than learning them.
+    max_subclusters : int
+        Beyond this many, the nearest are merged, and the threshold grows to suit.
+    half_life, max_gap, n_jobs
+        As in `HDBSCAN`.
+    branching_factor
+        Accepted for scikit-learn's sake. It changes nothing.
+
+    Examples
+    --------
+    >>> model = Birch(n_clusters=2).fit([[0.0], [0.5], [3.0], [10.0]])
+    >>> model.subcluster_centers_.tolist(), model.labels_.tolist()
+    ([[0.25], [3.0], [10.0]], [0, 0, 0, 1])
+    """
+
+    threshold: float
+    n_clusters: Any
+    compute_labels: bool
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "threshold": rules.above(0),
+        "branching_factor": rules.integer(2),
+        "n_clusters": rules.NONE
+        | rules.integer(1, 2**31 - 1)
+        | Rule(
+            "an AgglomerativeClustering with Euclidean distances and no connectivity",
+            lambda value: (
+                type(value).__name__ == "AgglomerativeClustering"
+                and value.metric in ("euclidean", "l2")
+                and value.connectivity is None
+            ),
+        ),
+        "compute_labels": rules.BOOLEAN,
+        **SummarisedEstimator._rules,
+    }
+
+    def __init__(
+        self,
+        *,
+        threshold: float = 0.5,
+        branching_factor: int = 50,
+        n_clusters: Any = 3,
+        compute_labels: bool = True,
+        max_subclusters: int = 20_000,
+        half_life: Span | None = None,
+        max_gap: Span | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _cut_and_linkage(self) -> tuple[float, str]:
+        if self.n_clusters is None:
+            return 0.0, "single"
+        if isinstance(self.n_clusters, (int, np.integer)):
+            return int(self.n_clusters), "ward"
+        from shoal._hierarchy import AgglomerativeClustering
+
+        names = ("n_clusters", "distance_threshold", "linkage")
+        lender = AgglomerativeClustering(**{name: getattr(self.n_clusters, name) for name in names})
+        lender._check_parameters()
+        return lender._metric_and_cut()[1], lender.linkage
+
+    def _fixed_parameters(self) -> dict[str, object]:
+        return super()._fixed_parameters() | {"n_clusters": self._cut_and_linkage()}
+
+    def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
+        summary, metric = self._summary(bool(self.compute_labels)), ("euclidean", 2.0)
+        cut, linkage = self._cut_and_linkage()
+        return _core.agglomerative(identity, summary, metric, cut, linkage, None, self.threshold)
+
+    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
+        model = super()._fit(X, sample_weight)
+        if isinstance(self.n_clusters, (int, np.integer)):
+            cause = "there are no more subclusters, so lower the threshold"
+            self._warn_if_short(_core.Dendrogram(model).counts()[0], "n_clusters", cause)
+        return model
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Labels:
+        """`fit`, and return the labels of the rows."""
+        model = self._fit(X, sample_weight)
+        return model.labels() if self.compute_labels else model.predict(as_rows(X), self.n_jobs)
+
+    def partial_fit(
+        self,
+        X: ArrayLike | None = None,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        timestamps: ArrayLike | None = None,
+    ) -> Self:
+        """Learn one more chunk, of any size. Without one, `refresh`."""
+        if X is None:
+            return self.refresh()
+        return super().partial_fit(X, y, sample_weight, timestamps=timestamps)
+
+    @property
+    def labels_(self) -> Labels:
+        """The labels of the rows of the last call that learned."""
+        labels = super().labels_
+        if not self.compute_labels:
+            raise AttributeError("labels_ needs compute_labels=True")
+        return labels
+
+    @property
+    def cluster_centers_(self) -> Column:
+        """The mean of each cluster, in label order."""
+        centers = [cluster.center for cluster in self.clusters_]
+        return np.reshape(centers, (-1, self.n_features_in_))
+
+    def transform(self, X: ArrayLike) -> Rows:
+        """The distance from each row to each subcluster."""
+        centers, rows = self.subcluster_centers_, as_rows(X)
+        # This refuses another width in the words of every estimator.
+        self.predict(rows[:1])
+        distances = pairwise_distances(rows, centers, n_jobs=self.n_jobs)
+        return distances.astype(rows.dtype, copy=False)
+
+    def fit_transform(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Rows:
+        """`fit`, and return the distance from each row to each subcluster."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)

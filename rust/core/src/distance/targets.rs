@@ -1,0 +1,186 @@
+//! A few points that many rows are measured against, by direct differences in f64 tiles.
+
+use fearless_simd::{f64x8, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::step::{SquaredDifference, Step, with_step};
+use super::tile::{self, Line, tile, with_tile_height};
+use super::{Cloud, Metric, NARROW, Norm, OCTET, Row, Source};
+use crate::base::Points;
+use crate::base::simd::with_simd;
+
+pub struct Targets {
+    metric: Metric,
+    /// As the metric places them.
+    points: Points,
+    /// Eight points side by side, a line for each coordinate.
+    lines: Vec<Line<[f64; OCTET]>>,
+    /// The zero points under cosine.
+    blanks: Vec<usize>,
+}
+
+impl Targets {
+    /// There must be a point.
+    pub fn new(points: Points, metric: Metric) -> Self {
+        let (count, width) = (points.len(), points.width());
+        let mut lines = vec![Line([0.0; OCTET]); count.div_ceil(OCTET) * width];
+        for (index, point) in points.iter().enumerate() {
+            tile::set_lane(&mut lines[index / OCTET * width..], index, point.iter().copied());
+        }
+        let is_blank =
+            |&at: &usize| metric == Metric::Cosine && points[at].iter().all(|x| *x == 0.0);
+        Self { metric, blanks: (0..count).filter(is_blank).collect(), points, lines }
+    }
+
+    pub fn metric(&self) -> Metric {
+        self.metric
+    }
+
+    pub fn count(&self) -> usize {
+        self.points.len()
+    }
+
+    /// The length of a row's distances, which are followed by meaningless ones up to a whole vector.
+    pub fn stride(&self) -> usize {
+        self.points.len().next_multiple_of(OCTET)
+    }
+
+    pub fn cycles_per_row(&self) -> usize {
+        let per_vector = match self.metric {
+            Metric::Minkowski(_) => 200 * self.points.width(),
+            Metric::Haversine | Metric::Geo => 200,
+            _ => self.points.width() + 10,
+        };
+        self.stride() / OCTET * per_vector + 10
+    }
+
+    /// Makes `out` the distances from one of `rows` after another. Each depends on its two ends alone.
+    pub fn fill(&self, cloud: &Cloud, rows: &[u32], out: &mut Vec<f64>) {
+        out.resize(rows.len() * self.stride(), 0.0);
+        if let norm @ Norm::Power(_) = self.metric.norm() {
+            for (&row, out) in rows.iter().zip(out.chunks_exact_mut(self.stride())) {
+                let distance = |point: &[f64]| norm.between(cloud.row(row as usize), point.into());
+                out.iter_mut()
+                    .zip(self.points.iter())
+                    .for_each(|(out, point)| *out = distance(point));
+            }
+            return;
+        }
+        with_simd!(simd => self.measure(simd, cloud, rows, out));
+        if self.metric == Metric::Cosine {
+            for (&row, out) in rows.iter().zip(out.chunks_exact_mut(self.stride())) {
+                self.blanks.iter().for_each(|&at| out[at] = 1.0);
+                if cloud.row(row as usize).has_no_direction() {
+                    out.fill(1.0);
+                }
+            }
+        }
+    }
+
+    #[simd]
+    fn measure<S: Simd>(&self, simd: S, cloud: &Cloud, rows: &[u32], out: &mut [f64]) {
+        match self.metric.norm() {
+            Norm::Squares if cloud.width() > NARROW => {
+                with_tile_height!(S, self.sum(simd, SquaredDifference, (cloud, rows), out))
+            }
+            norm => {
+                with_step!(norm, step => with_tile_height!(S, self.sum(simd, step, (cloud, rows), out)))
+            }
+        }
+        match self.metric {
+            Metric::Cosine => out.iter_mut().for_each(|it| *it = Metric::Cosine.of_reduced(*it)),
+            Metric::Haversine | Metric::Geo => {
+                out.iter_mut().for_each(|it| *it = self.metric.of_reduced(*it))
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn sum<S: Simd, const HEIGHT: usize>(
+        &self,
+        simd: S,
+        step: impl Step<S, f64x8<S>>,
+        (cloud, rows): (&Cloud, &[u32]),
+        out: &mut [f64],
+    ) {
+        let (width, stride, takes_root) =
+            (cloud.width(), self.stride(), self.metric == Metric::Euclidean);
+        let mut copies = smallvec::SmallVec::<[f64; 128]>::from_elem(0.0, width * HEIGHT);
+        for (rows, out) in rows.chunks(HEIGHT).zip(out.chunks_mut(HEIGHT * stride)) {
+            for (&row, copy) in rows.iter().zip(copies.chunks_exact_mut(width)) {
+                cloud.row(row as usize).copy_to(copy);
+            }
+            let copies: [_; HEIGHT] = std::array::from_fn(|at| &copies[at * width..][..width]);
+            for (index, panel) in self.lines.chunks_exact(width).enumerate() {
+                let zeros = [f64x8::splat(simd, 0.0); HEIGHT];
+                let operands = |axis: usize, at: usize| (&panel[axis], copies[at][axis]);
+                let sums = tile(simd, step, zeros, width, operands);
+                for at in 0..HEIGHT {
+                    if at < rows.len() {
+                        let found = if takes_root { sums[at].sqrt() } else { sums[at] };
+                        found.store_slice(&mut out[at * stride + index * OCTET..][..OCTET]);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The same for some rows of a source, whether their distances are worked out or read.
+pub struct Columns<'a> {
+    source: Source<'a>,
+    rows: Vec<u32>,
+    targets: Option<Targets>,
+}
+
+impl<'a> Columns<'a> {
+    /// There must be a row.
+    pub fn new(source: Source<'a>, rows: Vec<u32>) -> Self {
+        let Source::Points(cloud) = source else { return Self { source, rows, targets: None } };
+        let mut points = Points::zeros(cloud.width(), 0);
+        rows.iter().for_each(|&row| cloud.row(row as usize).copy_to(points.grow()));
+        Self { source, rows, targets: Some(Targets::new(points, cloud.metric())) }
+    }
+
+    pub fn rows(&self) -> &[u32] {
+        &self.rows
+    }
+
+    pub fn stride(&self) -> usize {
+        self.rows.len().next_multiple_of(OCTET)
+    }
+
+    pub fn cycles_per_row(&self) -> usize {
+        self.targets.as_ref().map_or(2 * self.stride(), Targets::cycles_per_row)
+    }
+
+    /// How many rows to ask for at once, so that their distances stay in the cache.
+    pub fn batch(&self) -> usize {
+        OCTET * (256 / self.stride()).max(1)
+    }
+
+    /// As [`Targets::fill`].
+    pub fn fill(&self, rows: &[u32], out: &mut Vec<f64>) {
+        let stride = self.stride();
+        match (self.source, &self.targets) {
+            (Source::Points(cloud), Some(targets)) => targets.fill(cloud, rows, out),
+            (source, _) => {
+                out.resize(rows.len() * stride, 0.0);
+                for (at, &column) in self.rows.iter().enumerate() {
+                    let cells = out[at..].iter_mut().step_by(stride).zip(rows);
+                    let Source::Square(matrix) = source else {
+                        cells.for_each(|(out, &row)| {
+                            *out = source.between(column as usize, row as usize)
+                        });
+                        continue;
+                    };
+                    let own = Row::plain(matrix.row(column as usize));
+                    cells.for_each(|(out, &row)| {
+                        *out = if row == column { 0.0 } else { own.at(row as usize).abs() }
+                    });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,404 @@
+//! The bounded summary in its tree form: any number of rows as a budget of weighted subclusters.
+//!
+//! A row goes to the nearest twig's router, and there joins the nearest subcluster if that is within
+//! reach, or starts a new one, as in BIRCH (Zhang et al., 1996) with the moments of BETULA (Lang and
+//! Schubert, 2020). Over the budget, [`thinning`] merges the nearest subclusters, and the reach grows
+//! to the longest merge. Among `m` subclusters a row costs O(d sqrt m). Ties go to the first.
+
+mod subclusters;
+mod thinning;
+mod twig;
+
+use serde::{Deserialize, Serialize};
+pub use subclusters::Subclusters;
+use twig::{Limits, Signs, Twig};
+
+use super::{Label, Lapse, NOISE};
+use crate::base::simd::with_simd;
+use crate::base::{Buckets, Control, Matrix, Points, Result};
+use crate::distance::{Centers, Cloud, Metric, Row, Rows, blocks};
+use crate::neighbors::packets;
+
+/// A subcluster is forgotten once its rows together have faded to this share of one new row.
+pub const FORGOTTEN: f64 = 1.0 / 1024.0;
+
+/// How fine a digest is while its budget lasts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grain {
+    /// Every row is kept.
+    Rows,
+    /// Subclusters take rows up to this variance.
+    Variance(f64),
+    /// They take rows within this squared distance. Those under a weight are dropped to make room.
+    Reach { squared: f64, least_weight: f64 },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Digest {
+    metric: Metric,
+    width: usize,
+    budget: usize,
+    grain: Grain,
+    /// The squared distance within which the budget has forced rows together.
+    reach: f64,
+    /// One for each twig. While there are none, there is one twig, and rows are only appended to it.
+    routers: Option<Centers>,
+    twigs: Vec<Twig>,
+    /// The rows that were added, and the number at which the twigs are next made afresh.
+    added: u64,
+    replant_at: u64,
+    signs: Signs,
+}
+
+/// Checked rows on their way in.
+struct Arrivals<'a> {
+    given: Matrix<'a>,
+    /// With their weights.
+    placed: &'a Rows<'a>,
+    factors: Option<&'a [f64]>,
+    positions: (u64, Option<&'a [u32]>),
+}
+
+impl Arrivals<'_> {
+    #[inline(always)]
+    fn given(&self, index: usize) -> Row<'_> {
+        Row::plain(self.given.row(index))
+    }
+
+    /// A row's stored weight, and what that would be had it been given 1.
+    #[inline(always)]
+    fn weigh(&self, index: usize) -> (f64, f64) {
+        let factor = self.factors.map_or(1.0, |factors| factors[index]);
+        (self.placed.weight(index) * factor, factor)
+    }
+
+    #[inline(always)]
+    fn position(&self, index: usize) -> u64 {
+        self.positions.0 + self.positions.1.map_or(index as u64, |offsets| offsets[index].into())
+    }
+}
+
+impl Digest {
+    pub fn new(metric: Metric, width: usize, budget: usize, grain: Grain) -> Self {
+        let (twigs, signs) = (vec![Twig::new(Subclusters::new(metric, width))], Signs::default());
+        Self {
+            metric,
+            width,
+            budget,
+            grain,
+            reach: 0.0,
+            routers: None,
+            twigs,
+            added: 0,
+            replant_at: 0,
+            signs,
+        }
+    }
+
+    pub fn is_sound(&self, metric: Metric) -> bool {
+        let has_routes = |routers: &Centers| {
+            (routers.len() == self.twigs.len() && routers.points().width() == self.placed_width())
+                && self.twigs.iter().all(|twig| !twig.members.is_empty() && twig.planted < 1 << 40)
+        };
+        (self.metric == metric && self.budget > 0 && self.added < 1 << 62 && !self.twigs.is_empty())
+            && (!metric.is_on_globe() || self.width == 2)
+            && self.twigs.iter().all(|twig| twig.members.is_sound(metric, self.width))
+            && self.routers.as_ref().map_or(self.twigs.len() == 1, has_routes)
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    fn placed_width(&self) -> usize {
+        self.metric.placed_width(self.width)
+    }
+
+    pub fn len(&self) -> usize {
+        self.twigs.iter().map(|twig| twig.members.len()).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether every subcluster is one row.
+    pub fn is_exact(&self) -> bool {
+        self.routers.is_none()
+    }
+
+    /// The squared distance within which a row joins a subcluster.
+    pub fn reach(&self) -> f64 {
+        self.reach.max(self.grain.reach())
+    }
+
+    /// The number of directions in which rows really vary about their means.
+    pub fn dimension(&self) -> f64 {
+        let most = self.placed_width() - usize::from(self.metric.is_on_sphere());
+        let most = most.max(1) as f64;
+        ((self.signs.samples + 4.0) / (self.signs.cosines + 4.0 / most)).max(1.0).min(most)
+    }
+
+    /// The rows since the last labelling that went to subclusters which it did not know.
+    pub fn novel_rows(&self) -> u64 {
+        self.signs.novel
+    }
+
+    /// Roughly the most cycles that this many more rows take.
+    pub fn cycles(&self, rows: usize) -> usize {
+        let (len, width) = (self.len(), self.placed_width() + 8);
+        let each = width * (8 + len.isqrt() / 4);
+        let may_thin = len + rows > self.budget;
+        rows.saturating_mul(each).saturating_add(if may_thin {
+            len * (1000 + len * width / 32)
+        } else {
+            0
+        })
+    }
+
+    pub fn subclusters(&self) -> Subclusters {
+        let mut all = Subclusters::new(self.metric, self.width);
+        self.twigs.iter().for_each(|twig| all.append(&twig.members, 0..twig.members.len()));
+        all
+    }
+
+    /// Notes a label for each of [`Self::subclusters`].
+    pub fn label(&mut self, labels: impl IntoIterator<Item = Label>) {
+        let mut labels = labels.into_iter();
+        for Twig { members, .. } in &mut self.twigs {
+            for (note, &weight) in members.notes.iter_mut().zip(members.moments.weights()) {
+                (note.label, note.labelled) = (labels.next().unwrap_or(NOISE), weight);
+            }
+        }
+        self.signs.novel = 0;
+    }
+
+    /// `factors` are the rows' stored weights for each unit of their own, and `unit` is the stored weight
+    /// that counts as 1. `positions` are that of the first row in the stream, and each row's offset from
+    /// it unless they follow on.
+    pub fn add(
+        &mut self,
+        rows: &Rows,
+        factors: Option<&[f64]>,
+        positions: (u64, Option<&[u32]>),
+        unit: f64,
+        control: &Control,
+    ) -> Result<()> {
+        let lifted = self.metric.is_on_globe().then(|| Cloud::new(rows, self.metric, control));
+        let lifted = lifted.transpose()?.map(|cloud| cloud.placed());
+        let lifted = lifted.as_ref().map(|points| Rows::of_points(points, rows.weights()));
+        let placed = lifted.as_ref().unwrap_or(rows);
+        let arrivals = &Arrivals { given: rows.matrix(), placed, factors, positions };
+        let (mut done, count) = (0, rows.len());
+        while done < count {
+            control.check()?;
+            let size = match (&self.routers, self.grain) {
+                (None, Grain::Rows) => (self.budget + 1).saturating_sub(self.len()).max(1),
+                (None, _) => 1,
+                // Early rows move the means most, so they are taken one by one.
+                _ => (self.added as usize / 256).clamp(1, self.budget.clamp(64, 1 << 12) * 4),
+            };
+            let block = done..count.min(done.saturating_add(size));
+            (done, self.added) = (block.end, self.added + block.len() as u64);
+            if self.routers.is_some() {
+                self.take(arrivals, block, control)?;
+            } else {
+                for index in block {
+                    let (weight, rows) = arrivals.weigh(index);
+                    if weight > 0.0 {
+                        let row = [arrivals.placed.row(index), arrivals.given(index)];
+                        self.twigs[0].members.open(row, weight, rows, arrivals.position(index));
+                        self.signs.novel += 1;
+                    }
+                }
+            }
+            self.tidy(unit, control)?;
+        }
+        Ok(())
+    }
+
+    fn take(
+        &mut self,
+        arrivals: &Arrivals,
+        block: std::ops::Range<usize>,
+        control: &Control,
+    ) -> Result<()> {
+        let (routers, rows) = (self.routers.as_mut().expect("rows are routed"), arrivals.placed);
+        routers.reframe_if_stale(rows.magnitude());
+        let (routers, first) = (&*routers, block.start);
+        let variance = if let Grain::Variance(variance) = self.grain { variance } else { -1.0 };
+        let limits = Limits { reach: self.reach.max(self.grain.reach()), variance };
+        if block.len() == 1 {
+            if arrivals.weigh(first).0 > 0.0 {
+                let twig = &mut self.twigs[routers.nearest(rows.row(first)).0 as usize];
+                self.signs
+                    .add(with_simd!(simd => twig.take(simd, arrivals, (first, &[0]), limits)));
+            }
+            return Ok(());
+        }
+        let (mut routes, size) = (vec![0; block.len()], routers.rows_per_task().max(256));
+        let tasks = blocks(block.clone(), size).zip(routes.chunks_mut(size));
+        control.map(block.len() * routers.cycles_per_row(), tasks, |(task, routes)| {
+            routers.label_blocks(rows, task.clone(), |start, found| {
+                for (index, &twig) in (start..).zip(found) {
+                    routes[index - task.start] =
+                        if arrivals.weigh(index).0 > 0.0 { twig } else { u32::MAX };
+                }
+            });
+            Ok(())
+        })?;
+        let mut buckets = Buckets::default();
+        buckets.sort(self.twigs.len(), 0..block.len() as u32, |offset| {
+            routes[offset as usize] as usize
+        });
+        let tasks =
+            self.twigs.iter_mut().zip(buckets.iter()).filter(|(_, offsets)| !offsets.is_empty());
+        let signs =
+            control.map(block.len() * (80 + 6 * rows.width()), tasks, |(twig, offsets)| {
+                Ok(with_simd!(simd => twig.take(simd, arrivals, (first, offsets), limits)))
+            })?;
+        signs.into_iter().for_each(|signs| self.signs.add(signs));
+        Ok(())
+    }
+
+    /// Keeps the budget, and keeps the twigs small and true to their routers.
+    #[inline]
+    fn tidy(&mut self, unit: f64, control: &Control) -> Result<()> {
+        let len = self.len();
+        if len > self.budget {
+            return self.replant(self.subclusters(), unit, control);
+        }
+        if self.routers.is_none() {
+            let should_start = self.grain != Grain::Rows && len > 0;
+            return if should_start { self.plant(self.subclusters(), control) } else { Ok(()) };
+        }
+        let size = twig_size(len);
+        let is_overgrown = |twig: &Twig| twig.members.len() > 2 * (twig.planted + size);
+        if self.added >= self.replant_at {
+            return self.plant(self.subclusters(), control);
+        }
+        while let Some(at) = self.twigs.iter().position(is_overgrown) {
+            let (added, twigs) = sprout(&self.twigs[at].members, size, control)?;
+            let old = self.routers.as_ref().expect("just checked").points();
+            let routers = old.iter().take(at).chain(added.iter()).chain(old.iter().skip(at + 1));
+            self.routers = Some(Centers::new(Points::collect(old.width(), routers), 0.0));
+            self.twigs.splice(at..=at, twigs);
+        }
+        Ok(())
+    }
+
+    /// Starts again from some subclusters, which are thinned if they are too many.
+    fn replant(&mut self, mut all: Subclusters, unit: f64, control: &Control) -> Result<()> {
+        let target = self.budget - self.budget / 4;
+        if all.len() > self.budget {
+            if let Grain::Reach { least_weight, .. } = self.grain {
+                drop_lightest(&mut all, target, least_weight * unit);
+            }
+            self.reach =
+                self.reach.max(thinning::thin(&mut all, target, self.dimension(), control)?);
+        }
+        self.plant(all, control)
+    }
+
+    fn plant(&mut self, mut all: Subclusters, control: &Control) -> Result<()> {
+        if all.is_empty() {
+            *self = Self::new(self.metric, self.width, self.budget, self.grain);
+            return Ok(());
+        }
+        all.measure_offsets(self.metric);
+        let (routers, twigs) = sprout(&all, twig_size(all.len()), control)?;
+        (self.routers, self.twigs) = (Some(Centers::new(routers, 0.0)), twigs);
+        self.replant_at = self.added + self.added.min(256 * all.len() as u64);
+        // Older samples were of finer subclusters.
+        (self.signs.cosines, self.signs.samples) =
+            (0.9 * self.signs.cosines, 0.9 * self.signs.samples);
+        Ok(())
+    }
+
+    /// Applies a move of the clock. The reach fades too, so that a stream that has become tighter
+    /// gets its detail back.
+    pub fn age(&mut self, lapse: Lapse, control: &Control) -> Result<()> {
+        if lapse.half_lives > 0.0 {
+            self.reach *= (-lapse.half_lives / self.dimension().clamp(2.0, 16.0)).exp2();
+        }
+        lapse.rescale.map_or(Ok(()), |factor| self.edit(|members| members.fade(factor), control))
+    }
+
+    pub fn forget_faded(&mut self, unit: f64, control: &Control) -> Result<()> {
+        self.edit(|members| members.retain(|_, note| note.rows >= FORGOTTEN * unit), control)
+    }
+
+    fn edit(&mut self, change: impl Fn(&mut Subclusters), control: &Control) -> Result<()> {
+        self.twigs.iter_mut().for_each(|twig| twig.edit(&change));
+        let has_gap =
+            self.routers.is_some() && self.twigs.iter().any(|twig| twig.members.is_empty());
+        if has_gap { self.plant(self.subclusters(), control) } else { Ok(()) }
+    }
+
+    /// Absorbs a digest of the same width, whose rows come after our `seen` and weigh `factor` times
+    /// what they did.
+    pub fn merge(
+        &mut self,
+        other: &Self,
+        (seen, factor): (u64, f64),
+        unit: f64,
+        control: &Control,
+    ) -> Result<()> {
+        let (mut all, mut theirs) = (self.subclusters(), other.subclusters());
+        theirs.fade(factor);
+        for note in &mut theirs.notes {
+            (note.position, note.label, note.labelled) = (note.position + seen, NOISE, 0.0);
+        }
+        all.append(&theirs, 0..theirs.len());
+        (self.reach, self.added) = (self.reach.max(other.reach), self.added + other.added);
+        self.signs.add(other.signs);
+        if self.is_exact() && other.is_exact() && all.len() <= self.budget {
+            self.twigs = vec![Twig::new(all)];
+            return Ok(());
+        }
+        let variance = if let Grain::Variance(variance) = self.grain { variance } else { 0.0 };
+        thinning::merge_within(&mut all, self.reach().max(variance), control)?;
+        self.replant(all, unit, control)
+    }
+}
+
+impl Grain {
+    fn reach(self) -> f64 {
+        if let Self::Reach { squared, .. } = self { squared } else { 0.0 }
+    }
+}
+
+fn twig_size(subclusters: usize) -> usize {
+    subclusters.isqrt().max(64)
+}
+
+/// Routers, and for each the subclusters that are nearest to it: about `size`, and at least one.
+fn sprout(all: &Subclusters, size: usize, control: &Control) -> Result<(Points, Vec<Twig>)> {
+    let rows = Rows::of_points(all.moments.means(), None);
+    let order = packets(&Cloud::new(&rows, Metric::Euclidean, control)?, |_| true, control)?;
+    let order =
+        Vec::from_iter(order.iter().flat_map(|packet| packet.points()).map(|&at| at as usize));
+    // Real means, evenly spread through a spatial order: no outlier drags them away.
+    let routers = rows.gather(order.chunks(size).map(|run| run[run.len() / 2]));
+    let (routers, mut routes, mut buckets) =
+        (Centers::among(routers, &rows), Vec::<u32>::new(), Buckets::default());
+    routers.label_blocks(&rows, 0..rows.len(), |_, found| routes.extend(found));
+    buckets.sort(routers.len(), 0..all.len() as u32, |at| routes[at as usize] as usize);
+    let used = Vec::from_iter(
+        routers.points().iter().zip(buckets.iter()).filter(|(_, own)| !own.is_empty()),
+    );
+    let twigs =
+        used.iter().map(|(_, own)| Twig::new(all.select(own.iter().map(|&at| at as usize))));
+    Ok((Points::collect(rows.width(), used.iter().map(|(router, _)| *router)), twigs.collect()))
+}
+
+/// Drops subclusters under a weight, the lightest and then the oldest first, while more than `target` are left.
+fn drop_lightest(all: &mut Subclusters, target: usize, least_weight: f64) {
+    let weights = all.moments.weights();
+    let mut light = Vec::from_iter((0..all.len()).filter(|&at| weights[at] < least_weight));
+    light.sort_unstable_by_key(|&at| (weights[at].to_bits(), all.notes[at].position));
+    let mut is_dropped = vec![false; all.len()];
+    light.into_iter().take(all.len() - target).for_each(|at| is_dropped[at] = true);
+    all.retain(|at, _| !is_dropped[at]);
+}

@@ -1,0 +1,119 @@
+//! Weighted moments that each remember one of their rows.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::Points;
+use crate::distance::{Metric, Row, exact};
+use crate::stream::{Label, Moments, NOISE};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Subclusters {
+    /// Of placed rows. Each has positive weight.
+    pub moments: Moments,
+    /// A row near each mean, as it was given.
+    pub exemplars: Points,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Note {
+    /// The exemplar's position in the stream, and its squared distance from the mean when last measured.
+    pub position: u64,
+    pub offset: f64,
+    /// The stored weight that the rows would have if each had been given 1.
+    pub rows: f64,
+    /// Its label in the last clustering, and the stored weight that it had then: 0 if it is newer.
+    pub label: Label,
+    pub labelled: f64,
+}
+
+impl Subclusters {
+    /// `width` is that of rows as they are given.
+    pub fn new(metric: Metric, width: usize) -> Self {
+        let moments = Moments::empty(metric.placed_width(width), 0);
+        Self { moments, exemplars: Points::zeros(width, 0), notes: Vec::new() }
+    }
+
+    pub fn is_sound(&self, metric: Metric, width: usize) -> bool {
+        (self.moments.is_sound(metric.placed_width(width)) && self.exemplars.is_sound(width))
+            && [self.moments.len(), self.exemplars.len()] == [self.len(); 2]
+            && self.moments.weights().iter().all(|weight| *weight > 0.0)
+            && self.moments.means().values().iter().all(|value| value.abs() <= 1e101)
+            && self.notes.iter().all(|note| note.position < 1 << 62)
+    }
+
+    pub fn len(&self) -> usize {
+        self.notes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.notes.is_empty()
+    }
+
+    /// Starts a subcluster of one row.
+    pub fn open(&mut self, [placed, given]: [Row; 2], weight: f64, rows: f64, position: u64) {
+        self.moments.push_row(placed, weight);
+        given.copy_to(self.exemplars.grow());
+        self.notes.push(Note { position, offset: 0.0, rows, label: NOISE, labelled: 0.0 });
+    }
+
+    pub fn append(&mut self, other: &Self, chosen: impl IntoIterator<Item = usize>) {
+        for at in chosen {
+            self.moments.push(other.moments.get(at));
+            self.exemplars.push(&other.exemplars[at]);
+            self.notes.push(other.notes[at]);
+        }
+    }
+
+    pub fn select(&self, chosen: impl IntoIterator<Item = usize>) -> Self {
+        let mut selected = Self {
+            moments: Moments::empty(self.moments.width(), 0),
+            exemplars: Points::zeros(self.exemplars.width(), 0),
+            notes: Vec::new(),
+        };
+        selected.append(self, chosen);
+        selected
+    }
+
+    /// Keeps those that have weight and pass a test.
+    pub fn retain(&mut self, test: impl Fn(usize, &Note) -> bool) {
+        let stays = |&at: &usize| self.moments.weights()[at] > 0.0 && test(at, &self.notes[at]);
+        if !(0..self.len()).all(|at| stays(&at)) {
+            *self = self.select((0..self.len()).filter(stays));
+        }
+    }
+
+    /// Moves the rows of `gone` into `kept`. The heavier gives the exemplar, and the more labelled the label.
+    pub fn join(&mut self, kept: usize, gone: usize) {
+        let (ours, theirs) = (self.notes[kept], self.notes[gone]);
+        let note = &mut self.notes[kept];
+        if self.moments.weights()[gone] > self.moments.weights()[kept] {
+            let exemplar = self.exemplars[gone].to_vec();
+            self.exemplars[kept].copy_from_slice(&exemplar);
+            note.position = theirs.position;
+        }
+        if theirs.label == ours.label {
+            note.labelled += theirs.labelled;
+        } else if theirs.labelled > ours.labelled {
+            (note.label, note.labelled) = (theirs.label, theirs.labelled);
+        }
+        note.rows += theirs.rows;
+        self.moments.join(kept, gone);
+    }
+
+    /// Measures how far the means have moved from their exemplars, so that nearer rows can take over.
+    pub fn measure_offsets(&mut self, metric: Metric) {
+        let pairs = self.exemplars.iter().zip(self.moments.means().iter());
+        for (note, (exemplar, mean)) in self.notes.iter_mut().zip(pairs) {
+            note.offset = exact::between(&metric.place(exemplar)[..], mean);
+        }
+    }
+
+    pub fn fade(&mut self, factor: f64) {
+        self.moments.fade(factor);
+        for note in &mut self.notes {
+            (note.rows, note.labelled) = (note.rows * factor, note.labelled * factor);
+        }
+        self.retain(|_, _| true);
+    }
+}

@@ -1,0 +1,137 @@
+//! A leaf of the digest: some subclusters that are near each other, and how they take in rows.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use serde::{Deserialize, Serialize};
+
+use super::{Arrivals, Subclusters};
+use crate::base::Points;
+use crate::distance::tile::LANES;
+use crate::distance::{Centers, Row, RowPanel, exact};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Twig {
+    pub members: Subclusters,
+    /// How many there were when it was made.
+    pub planted: usize,
+    /// The means as they were before the block of rows under way.
+    #[serde(skip)]
+    guide: Option<Centers>,
+}
+
+/// A subcluster takes a row within the squared distance `reach`, or one that leaves it within `variance`.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub reach: f64,
+    pub variance: f64,
+}
+
+/// What rows showed as they came.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Signs {
+    /// How many went to subclusters that the last clustering did not know.
+    pub novel: u64,
+    /// For a sample of them: the sum of the squared cosines between their offsets from their means,
+    /// and the direction to another subcluster. That averages one over the intrinsic dimension.
+    pub cosines: f64,
+    pub samples: f64,
+}
+
+impl Signs {
+    pub fn add(&mut self, other: Self) {
+        self.novel = self.novel.saturating_add(other.novel);
+        (self.cosines, self.samples) = (self.cosines + other.cosines, self.samples + other.samples);
+    }
+
+    fn sample(&mut self, row: Row, mean: &[f64], landmark: &[f64]) {
+        let (own, other) = (exact::between(row, mean), exact::between(landmark, mean));
+        let along = 0.5 * (own + other - exact::between(row, landmark));
+        let cosine = (along / own) * (along / other);
+        if cosine.is_finite() {
+            (self.cosines, self.samples) = (self.cosines + cosine.min(1.0), self.samples + 1.0);
+        }
+    }
+}
+
+impl Twig {
+    pub fn new(members: Subclusters) -> Self {
+        Self { planted: members.len(), members, guide: None }
+    }
+
+    /// Takes the rows at `first` plus each of `offsets`, in order. They have weight, and the twig has a member.
+    #[simd]
+    pub(super) fn take<S: Simd>(
+        &mut self,
+        simd: S,
+        arrivals: &Arrivals,
+        (first, offsets): (usize, &[u32]),
+        limits: Limits,
+    ) -> Signs {
+        let (rows, members) = (arrivals.placed, &mut self.members);
+        let means = || Points::clone(members.moments.means());
+        let guide = self.guide.get_or_insert_with(|| Centers::new(means(), rows.magnitude()));
+        guide.reframe_if_stale(rows.magnitude());
+        let (mut signs, mut panel) = (Signs::default(), None);
+        let mut touched = smallvec::SmallVec::<[u32; LANES]>::with_capacity(offsets.len());
+        for offsets in offsets.chunks(LANES) {
+            let nearest = match *offsets {
+                [offset] => [guide.nearest(rows.row(first + offset as usize)).0; LANES],
+                _ => {
+                    let panel = panel.get_or_insert_with(|| RowPanel::new(rows.width()));
+                    guide.search(simd, rows, first, offsets, panel).labels.to_array()
+                }
+            };
+            let known = members.len();
+            for (&offset, nearest) in offsets.iter().zip(nearest) {
+                let (index, mut at) = (first + offset as usize, nearest as usize);
+                let (row, (weight, count)) = (rows.row(index), arrivals.weigh(index));
+                let mut squared = exact::squared(simd, row, &members.moments.means()[at]);
+                for fresh in known..members.len() {
+                    let other = exact::squared(simd, row, &members.moments.means()[fresh]);
+                    (at, squared) = if other < squared { (fresh, other) } else { (at, squared) };
+                }
+                let (group, position) = (members.moments.get(at), arrivals.position(index));
+                let total = group.weight + weight;
+                let fits = squared <= limits.reach
+                    || group.scatter + group.weight * (weight / total) * squared
+                        <= limits.variance * total;
+                if !fits {
+                    members.open([row, arrivals.given(index)], weight, count, position);
+                    guide.push(row);
+                    signs.novel += 1;
+                    continue;
+                }
+                if position % 32 == 0 {
+                    signs.sample(
+                        row,
+                        group.mean,
+                        &members.moments.means()[(at + 1) % members.len()],
+                    );
+                }
+                members.moments.add(simd, at, row, weight);
+                let note = &mut members.notes[at];
+                note.rows += count;
+                signs.novel += u64::from(note.labelled == 0.0);
+                if squared < note.offset {
+                    (note.position, note.offset) = (position, squared);
+                    arrivals.given(index).copy_to(&mut members.exemplars[at]);
+                }
+                touched.push(at as u32);
+            }
+        }
+        if touched.len() > 2 * members.len() {
+            touched = (0..members.len() as u32).collect();
+        }
+        for at in touched {
+            guide.set(at as usize, members.moments.means()[at as usize].into());
+        }
+        signs
+    }
+
+    /// Changes the members in a way that may remove some.
+    pub fn edit(&mut self, change: impl FnOnce(&mut Subclusters)) {
+        let before = self.members.len();
+        change(&mut self.members);
+        self.guide.take_if(|_| self.members.len() != before);
+    }
+}
