@@ -27,7 +27,8 @@ impl Extents {
         Bubble {
             variance,
             grain: variance * weight.max(1.0).powf(-2.0 / dimension),
-            rim: RIM * (variance / dimension).sqrt(),
+            rim: std::env::var("RIM").map_or(RIM, |it| it.parse().unwrap())
+                * (variance / dimension).sqrt(),
             length: if metric.is_on_sphere() { (1.0 - variance).max(1e-12).sqrt() } else { 1.0 },
         }
     }

@@ -4,10 +4,10 @@ use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::step::{SquaredDifference, Step, with_step};
-use super::tile::{self, Line, tile, with_tile_height};
+use super::tile::{self, Line, crossed, with_tile_height};
 use super::{Cloud, Metric, NARROW, Norm, OCTET, Row, Source};
 use crate::base::Points;
-use crate::base::simd::with_simd;
+use crate::base::simd::{inlined, with_simd};
 
 pub struct Targets {
     metric: Metric,
@@ -97,6 +97,7 @@ impl Targets {
     }
 
     #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "counted loops are sure to be unrolled")]
     fn sum<S: Simd, const HEIGHT: usize>(
         &self,
         simd: S,
@@ -107,20 +108,45 @@ impl Targets {
         let (width, stride, takes_root) =
             (cloud.width(), self.stride(), self.metric == Metric::Euclidean);
         let mut copies = smallvec::SmallVec::<[f64; 128]>::from_elem(0.0, width * HEIGHT);
+        let (zero, panels) = (f64x8::splat(simd, 0.0), stride / OCTET);
+        let panel = inlined!(|index: usize| &self.lines[index * width..][..width]);
+        let take = inlined!(|a, b, sum| step.take(a, b, sum));
         for (rows, out) in rows.chunks(HEIGHT).zip(out.chunks_mut(HEIGHT * stride)) {
             for (&row, copy) in rows.iter().zip(copies.chunks_exact_mut(width)) {
                 cloud.row(row as usize).copy_to(copy);
             }
-            let copies: [_; HEIGHT] = std::array::from_fn(|at| &copies[at * width..][..width]);
-            for (index, panel) in self.lines.chunks_exact(width).enumerate() {
-                let zeros = [f64x8::splat(simd, 0.0); HEIGHT];
-                let operands = |axis: usize, at: usize| (&panel[axis], copies[at][axis]);
-                let sums = tile(simd, step, zeros, width, operands);
+            let mut own = [&[][..]; HEIGHT];
+            for (at, own) in own.iter_mut().enumerate() {
+                *own = &copies[at * width..][..width];
+            }
+            let coordinate = inlined!(|axis: usize, at: usize| f64x8::splat(simd, own[at][axis]));
+            let mut store = inlined!(|sum: f64x8<S>, at: usize, index: usize| {
+                if let Some(out) =
+                    out.get_mut(at * stride + index * OCTET..).and_then(<[_]>::first_chunk_mut)
+                {
+                    if takes_root { sum.sqrt() } else { sum }.store_array(out);
+                }
+            });
+            // Where registers allow, two panels share each coordinate that is loaded.
+            let paired = if HEIGHT == OCTET { panels / 2 * 2 } else { 0 };
+            for index in (0..paired).step_by(2) {
+                let both = [panel(index), panel(index + 1)];
+                let line = inlined!(|axis: usize, side: usize| f64x8::load_array_ref(
+                    simd,
+                    &both[side][axis].0
+                ));
+                let sums: [[_; 2]; HEIGHT] = crossed(zero, width, (coordinate, line), take);
                 for at in 0..HEIGHT {
-                    if at < rows.len() {
-                        let found = if takes_root { sums[at].sqrt() } else { sums[at] };
-                        found.store_slice(&mut out[at * stride + index * OCTET..][..OCTET]);
-                    }
+                    store(sums[at][0], at, index);
+                    store(sums[at][1], at, index + 1);
+                }
+            }
+            for index in paired..panels {
+                let lines = panel(index);
+                let line = inlined!(|axis: usize, _| f64x8::load_array_ref(simd, &lines[axis].0));
+                let sums: [[_; 1]; HEIGHT] = crossed(zero, width, (coordinate, line), take);
+                for at in 0..HEIGHT {
+                    store(sums[at][0], at, index);
                 }
             }
         }

@@ -9,13 +9,15 @@ use crate::stream::{Group, Label, Moments, NOISE};
 
 pub const NONE: u32 = u32::MAX;
 const BLOCK: usize = 64;
+/// Adding this puts a whole number in the lowest bits.
+const WHOLE: f64 = (3u64 << 51) as f64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "Saved", try_from = "Saved")]
 pub struct Cells {
     width: usize,
     blocks: Vec<Arc<Block>>,
-    /// A hash table of slots with linear probing, at most half full.
+    /// A hash table of slots with linear probing, at most a quarter full.
     index: Pages<u32, 512>,
 }
 
@@ -97,10 +99,10 @@ impl Cells {
     }
 
     /// The slot of a key or [`NONE`], and where in the index that is.
-    #[inline]
+    #[inline(always)]
     fn probe(&self, key: &[f64]) -> (u32, usize) {
         let mix = |hash: u64, value: &f64| {
-            (hash.rotate_left(27) ^ *value as i64 as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+            (hash.rotate_left(27) ^ (value + WHOLE).to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15)
         };
         let hash = key.iter().fold(0, mix);
         let mut at = ((hash ^ hash >> 31).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 32) as usize;
@@ -143,14 +145,14 @@ impl Cells {
         block.moments.push(group);
         block.states.push(State::sparse(rows));
         self.index[at] = slot as u32;
-        if 2 * (slot + 1) > self.index.len() {
+        if 4 * (slot + 1) > self.index.len() {
             self.reindex();
         }
         slot as u32
     }
 
     fn reindex(&mut self) {
-        self.index = Pages::repeat(NONE, (3 * self.len()).next_power_of_two().max(512));
+        self.index = Pages::repeat(NONE, (5 * self.len()).next_power_of_two().max(512));
         for slot in self.slots() {
             let at = self.probe(self.key(slot)).1;
             self.index[at] = slot;

@@ -207,7 +207,7 @@ impl Grid {
         let is_stale =
             half_lives > 0.0 && self.lightest < self.threshold() * more_half_lives.exp2();
         half_lives >= 2.0
-            || (is_stale && (half_lives >= 0.125 || rows.saturating_mul(16) >= self.len()))
+            || (is_stale && (half_lives >= 0.125 || rows.saturating_add(256) >= self.len()))
     }
 
     /// Multiplies the stored weights by `factor`, drops what has faded, and clusters the cells afresh.

@@ -9,8 +9,16 @@ use crate::base::math::least;
 use crate::base::{Control, Error, Matrix, Result};
 use crate::distance::{Centers, Cloud, Metric, Targets, exact};
 
-/// Up to this many are searched by tiles alone.
-const MOST_WITHOUT_INDEX: usize = 512;
+/// Up to this many of some width are searched by tiles alone. An index prunes less the wider they are.
+fn most_in_tiles(width: usize) -> usize {
+    match width {
+        ..=3 => 384,
+        4..=6 => 1024,
+        7..=12 => 4096,
+        _ => 1 << 15,
+    }
+}
+
 /// The same in metrics that have no float32 screen.
 const MOST_IN_LANES: usize = 64;
 
@@ -28,7 +36,7 @@ pub struct Landmarks {
 }
 
 impl Landmarks {
-    /// There must be a row.
+    /// There must be a row, and none may be without a direction.
     pub fn new(cloud: Cloud<'static>) -> Self {
         Self { cloud, tiles: OnceLock::new(), targets: OnceLock::new(), index: OnceLock::new() }
     }
@@ -62,19 +70,19 @@ impl Landmarks {
         answer: impl Fn(usize, f64) -> T + Sync,
     ) -> Result<()> {
         Error::unless_width(matrix.width, self.cloud.given().width)?;
-        if self.cloud.metric() == Metric::Euclidean && self.cloud.len() <= MOST_WITHOUT_INDEX {
+        let metric = self.cloud.metric();
+        if matches!(metric, Metric::Euclidean | Metric::Cosine)
+            && self.cloud.len() <= most_in_tiles(self.cloud.width())
+        {
             let centers = self.tiles.get_or_init(|| Centers::new(self.cloud.placed(), 0.0));
-            return centers.answer(matrix, Metric::Euclidean, out, control, |row, at| {
-                let point = &centers.points()[at as usize];
-                answer(
-                    at as usize,
-                    if needs_distance { exact::between(row, point).sqrt() } else { 0.0 },
-                )
+            return centers.answer(matrix, metric, out, control, |row, at| {
+                let distance =
+                    || metric.distance(row, exact::between(row, &centers.points()[at as usize]));
+                answer(at as usize, if needs_distance { distance() } else { 0.0 })
             });
         }
         if self.cloud.len() <= MOST_IN_LANES {
-            let targets =
-                self.targets.get_or_init(|| Targets::new(self.cloud.placed(), self.cloud.metric()));
+            let targets = self.targets.get_or_init(|| Targets::new(self.cloud.placed(), metric));
             return targets.for_each_row(matrix, (out, 1), control, |distances, out| {
                 let (distance, at) = least(distances);
                 out[0] = answer(at as usize, distance);

@@ -194,6 +194,21 @@ impl Moments {
         self.clear(gone);
     }
 
+    /// Halves a group, and pushes the half that lies towards a row. Their means part by the square root
+    /// of a `share` of its variance each, and together they have the moments that it had.
+    pub fn divide(&mut self, index: usize, row: Row, share: f64) {
+        let whole = self.get(index);
+        let step = (share * whole.variance() / exact::between(row, whole.mean)).sqrt();
+        let (weight, scatter) = (0.5 * whole.weight, 0.5 * (1.0 - share) * whole.scatter);
+        let mut mean = whole.mean.to_vec();
+        for (axis, (ours, theirs)) in self.means[index].iter_mut().zip(&mut mean).enumerate() {
+            let shift = step * (row.at(axis) - *ours);
+            (*ours, *theirs) = (*ours - shift, *ours + shift);
+        }
+        (self.weights[index], self.scatters[index]) = (weight, scatter);
+        self.push(Group { weight, mean: &mean, scatter });
+    }
+
     /// Adds the groups of `other`, each to its namesake.
     pub fn merge(&mut self, other: &Self) {
         other.iter().enumerate().for_each(|(index, group)| self.absorb(index, group));

@@ -112,6 +112,9 @@ impl<Method: BatchMethod> Summarised<Method> {
         let wait = (self.seen.saturating_sub(self.backlog.rows) / 2)
             .min(size * (1 + size / 16).min(PATIENCE));
         let novel = digest.novel_rows().saturating_add(novel);
+        // Whoever wants no labels has little use for the clusters between the first and the last.
+        let (wait, novel) =
+            if self.streaming.labels_rows { (wait, novel) } else { (wait.saturating_mul(32), 0) };
         rows >= wait.max(1)
             || self.backlog.half_lives + more.half_lives >= STALE
             || (!digest.is_exact() && novel >= size.max(rows / 8))
@@ -163,6 +166,15 @@ impl<Method: BatchMethod> Summarised<Method> {
 
     fn recluster(&mut self, control: &Control) -> Result<Vec<Event>> {
         let Some(mut digest) = self.digest.take() else { return Ok(Vec::new()) };
+        if std::env::var("DBG").is_ok() {
+            eprintln!(
+                "recluster {} at {} reach {} dim {}",
+                digest.len(),
+                self.seen,
+                digest.reach(),
+                digest.dimension()
+            );
+        } //DBG
         if self.streaming.clock.fades() {
             digest.forget_faded(self.streaming.clock.unit(), control)?;
         }

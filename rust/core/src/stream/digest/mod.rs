@@ -3,7 +3,7 @@
 //! A row goes to the nearest twig's router, and there joins the nearest subcluster if that is within
 //! reach, or starts a new one, as in BIRCH (Zhang et al., 1996) with the moments of BETULA (Lang and
 //! Schubert, 2020). Over the budget, [`thinning`] merges the nearest subclusters, and the reach grows
-//! to the longest merge. Among `m` subclusters a row costs O(d sqrt m). Ties go to the first.
+//! to spare such merges. A subcluster that grows too heavy is halved. Among `m` subclusters a row costs O(d sqrt m). Ties go to the first.
 
 mod subclusters;
 mod thinning;
@@ -21,6 +21,10 @@ use crate::neighbors::packets;
 
 /// A subcluster is forgotten once its rows together have faded to this share of one new row.
 pub const FORGOTTEN: f64 = 1.0 / 1024.0;
+
+/// The most that a subcluster may weigh, as a multiple of its share of the budget. In many dimensions a
+/// mean is nearer to all rows than they are to each other, so without this a few would take them all.
+const HEAVIEST: f64 = 6.0;
 
 /// How fine a digest is while its budget lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +46,8 @@ pub struct Digest {
     grain: Grain,
     /// The squared distance within which the budget has forced rows together.
     reach: f64,
+    /// The stored weight of all rows.
+    weight: f64,
     /// One for each twig. While there are none, there is one twig, and rows are only appended to it.
     routers: Option<Centers>,
     twigs: Vec<Twig>,
@@ -88,6 +94,7 @@ impl Digest {
             budget,
             grain,
             reach: 0.0,
+            weight: 0.0,
             routers: None,
             twigs,
             added: 0,
@@ -201,14 +208,13 @@ impl Digest {
             };
             let block = done..count.min(done.saturating_add(size));
             (done, self.added) = (block.end, self.added + block.len() as u64);
+            self.weight += block.clone().map(|index| arrivals.weigh(index).0).sum::<f64>();
             if self.routers.is_some() {
                 self.take(arrivals, block, control)?;
             } else {
                 for index in block {
-                    let (weight, rows) = arrivals.weigh(index);
-                    if weight > 0.0 {
-                        let row = [arrivals.placed.row(index), arrivals.given(index)];
-                        self.twigs[0].members.open(row, weight, rows, arrivals.position(index));
+                    if arrivals.weigh(index).0 > 0.0 {
+                        self.twigs[0].members.open(arrivals, index, 0.0);
                         self.signs.novel += 1;
                     }
                 }
@@ -218,17 +224,27 @@ impl Digest {
         Ok(())
     }
 
+    fn limits(&self) -> Limits {
+        let variance = if let Grain::Variance(variance) = self.grain { variance } else { -1.0 };
+        let divides = self.reach > 0.0 && !matches!(self.grain, Grain::Reach { .. });
+        let weight = if divides { self.most_weight() } else { f64::INFINITY };
+        Limits { reach: self.reach(), variance, weight, dimension: self.dimension() }
+    }
+
+    fn most_weight(&self) -> f64 {
+        HEAVIEST * self.weight / self.budget as f64
+    }
+
     fn take(
         &mut self,
         arrivals: &Arrivals,
         block: std::ops::Range<usize>,
         control: &Control,
     ) -> Result<()> {
+        let limits = self.limits();
         let (routers, rows) = (self.routers.as_mut().expect("rows are routed"), arrivals.placed);
         routers.reframe_if_stale(rows.magnitude());
         let (routers, first) = (&*routers, block.start);
-        let variance = if let Grain::Variance(variance) = self.grain { variance } else { -1.0 };
-        let limits = Limits { reach: self.reach.max(self.grain.reach()), variance };
         if block.len() == 1 {
             if arrivals.weigh(first).0 > 0.0 {
                 let twig = &mut self.twigs[routers.nearest(rows.row(first)).0 as usize];
@@ -295,8 +311,12 @@ impl Digest {
             if let Grain::Reach { least_weight, .. } = self.grain {
                 drop_lightest(&mut all, target, least_weight * unit);
             }
-            self.reach =
-                self.reach.max(thinning::thin(&mut all, target, self.dimension(), control)?);
+            self.reach = self.reach.max(thinning::thin(
+                &mut all,
+                target,
+                (self.most_weight(), self.dimension()),
+                control,
+            )?);
         }
         self.plant(all, control)
     }
@@ -322,6 +342,7 @@ impl Digest {
         if lapse.half_lives > 0.0 {
             self.reach *= (-lapse.half_lives / self.dimension().clamp(2.0, 16.0)).exp2();
         }
+        self.weight *= lapse.rescale.unwrap_or(1.0);
         lapse.rescale.map_or(Ok(()), |factor| self.edit(|members| members.fade(factor), control))
     }
 
@@ -352,6 +373,7 @@ impl Digest {
         }
         all.append(&theirs, 0..theirs.len());
         (self.reach, self.added) = (self.reach.max(other.reach), self.added + other.added);
+        self.weight += other.weight * factor;
         self.signs.add(other.signs);
         if self.is_exact() && other.is_exact() && all.len() <= self.budget {
             self.twigs = vec![Twig::new(all)];

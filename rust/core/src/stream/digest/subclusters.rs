@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Arrivals;
 use crate::base::Points;
-use crate::distance::{Metric, Row, exact};
+use crate::distance::{Metric, exact};
 use crate::stream::{Label, Moments, NOISE};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub struct Note {
     /// The exemplar's position in the stream, and its squared distance from the mean when last measured.
     pub position: u64,
     pub offset: f64,
+    /// The squared distance to the nearest subcluster that its first row found.
+    pub leap: f64,
     /// The stored weight that the rows would have if each had been given 1.
     pub rows: f64,
     /// Its label in the last clustering, and the stored weight that it had then: 0 if it is newer.
@@ -51,10 +54,32 @@ impl Subclusters {
     }
 
     /// Starts a subcluster of one row.
-    pub fn open(&mut self, [placed, given]: [Row; 2], weight: f64, rows: f64, position: u64) {
-        self.moments.push_row(placed, weight);
-        given.copy_to(self.exemplars.grow());
-        self.notes.push(Note { position, offset: 0.0, rows, label: NOISE, labelled: 0.0 });
+    pub(super) fn open(&mut self, arrivals: &Arrivals, index: usize, leap: f64) {
+        let ((weight, rows), position) = (arrivals.weigh(index), arrivals.position(index));
+        self.moments.push_row(arrivals.placed.row(index), weight);
+        arrivals.given(index).copy_to(self.exemplars.grow());
+        self.notes.push(Note { position, offset: 0.0, leap, rows, label: NOISE, labelled: 0.0 });
+    }
+
+    /// Halves a subcluster as if it were a Gaussian in so many dimensions, across the line to a row
+    /// that is not on its mean. That row becomes the exemplar of its half.
+    pub(super) fn divide(
+        &mut self,
+        at: usize,
+        (arrivals, index): (&Arrivals, usize),
+        dimension: f64,
+    ) {
+        self.moments.divide(
+            at,
+            arrivals.placed.row(index),
+            std::f64::consts::FRAC_2_PI / dimension,
+        );
+        arrivals.given(index).copy_to(self.exemplars.grow());
+        let note = &mut self.notes[at];
+        (note.rows, note.labelled) = (0.5 * note.rows, 0.5 * note.labelled);
+        (note.offset, note.leap) = (note.offset + self.moments.get(at).variance() / dimension, 0.0);
+        let other = Note { position: arrivals.position(index), offset: f64::MAX, ..*note };
+        self.notes.push(other);
     }
 
     pub fn append(&mut self, other: &Self, chosen: impl IntoIterator<Item = usize>) {

@@ -5,9 +5,9 @@
 //! merged among themselves to stay within it.
 
 use super::Subclusters;
-use crate::base::{Control, Points, Result, weighted_quantile};
+use crate::base::{Control, Points, Random, Result, weighted_quantile};
 use crate::distance::{Cloud, Metric, Rows};
-use crate::neighbors::{Algorithm, Neighbors};
+use crate::neighbors::Landmarks;
 
 /// A stray has this many times the volume of the median weight's subcluster, and at least this many
 /// times its squared size.
@@ -17,66 +17,101 @@ const STRAY_SQUARE: f64 = 1.6;
 const STRAY_SHARE: f64 = 0.25;
 
 /// A subcluster, its nearest, and their squared distance.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Pair {
     from: usize,
     to: usize,
     squared: f64,
 }
 
-/// Merges until at most `target` are left, which is at least 1. Returns the longest squared distance
-/// of a merge that was not among strays.
+/// Merges until at most `target` are left, which is at least 1, and if possible makes none that would
+/// soon pass `most_weight`. Returns the squared distance within which rows should join from now on.
 pub fn thin(
     all: &mut Subclusters,
     target: usize,
-    dimension: f64,
+    (most_weight, dimension): (f64, f64),
     control: &Control,
 ) -> Result<f64> {
-    let mut reach = 0.0f64;
+    let (mut reach, random) = (0.0f64, &mut Random::new(0));
     while all.len() > target {
-        let (mut pairs, excess) =
-            (pairs_among(all, (0..all.len()).collect(), control)?, all.len() - target);
-        let is_stray = find_strays(all, &pairs, dimension);
+        let mut pairs = pairs_among(all, &Vec::from_iter(0..all.len()), random, control)?;
+        let (is_stray, excess) = (find_strays(all, &pairs, dimension), all.len() - target);
         let strays = Vec::from_iter((0..all.len()).filter(|&at| is_stray[at]));
         let weights = all.moments.weights();
         let share = strays.iter().map(|&at| weights[at]).sum::<f64>() / weights.iter().sum::<f64>();
         let room = ((share.max(STRAY_SHARE) * target as f64) as usize).max(1);
+        if std::env::var("DBG").is_ok() {
+            eprintln!(
+                "thin {} strays {} room {room} reach {reach:.3} dim {dimension:.1}",
+                all.len(),
+                strays.len()
+            );
+        } //DBG
         if strays.len() > room {
-            let excess = excess.min(strays.len() - room);
-            merge(all, pairs_among(all, strays, control)?, excess, 0.0);
-        } else {
-            let is_plain = |pair: &Pair| !is_stray[pair.from] && !is_stray[pair.to];
-            if pairs.iter().any(is_plain) {
-                pairs.retain(is_plain);
-            }
-            reach = reach.max(merge(all, pairs, excess, 0.0));
+            // All are merged that are too many, since more are sure to come.
+            merge(all, pairs_among(all, &strays, random, control)?, strays.len() - room, 0.0);
+            continue;
         }
+        let is_plain = |&Pair { from, to, squared }: &Pair| {
+            let (light, heavy) = (weights[from].min(weights[to]), weights[from].max(weights[to]));
+            let is_light = light + heavy <= 0.6 * most_weight || light <= most_weight / 16.0;
+            squared == 0.0 || (is_light && !is_stray[from] && !is_stray[to])
+        };
+        if pairs.iter().any(is_plain) {
+            pairs.retain(is_plain);
+        }
+        // A row sees only one twig, so it may have leapt much farther than the merge that takes it back.
+        let (longest, mut leaps) = merge(all, pairs, excess, 0.0);
+        reach = reach.max(longest).max(weighted_quantile(&mut leaps, 1.0 / 3.0).unwrap_or(0.0));
     }
     Ok(reach)
 }
 
 /// Merges subclusters into their nearest where that is within a squared distance.
 pub fn merge_within(all: &mut Subclusters, reach: f64, control: &Control) -> Result<()> {
-    if all.len() > 1 {
-        merge(all, pairs_among(all, (0..all.len()).collect(), control)?, 0, reach);
+    let random = &mut Random::new(0);
+    // A pair that is near can fall in one half, but hardly ever ten times.
+    for _ in 0..10 {
+        if all.len() > 1 {
+            merge(all, pairs_among(all, &Vec::from_iter(0..all.len()), random, control)?, 0, reach);
+        }
     }
     Ok(())
 }
 
-/// Each of at least two `members` with the nearest other.
-fn pairs_among(all: &Subclusters, members: Vec<usize>, control: &Control) -> Result<Vec<Pair>> {
-    let means = all.moments.means();
-    let means = Points::collect(means.width(), members.iter().map(|&at| &means[at]));
-    let cloud = Cloud::new(&Rows::of_points(&means, None), Metric::Euclidean, control)?;
-    let neighbors = Neighbors::new(cloud.borrowed(), Algorithm::Auto, control)?;
-    let (mut distances, mut found) = (vec![0.0; 2 * members.len()], vec![0; 2 * members.len()]);
-    neighbors.nearest(&cloud, 2, (&mut distances, &mut found), control)?;
-    let pair = |at: usize| {
-        let other = 2 * at + usize::from(found[2 * at] == at as i64);
-        let (from, to) = (members[at], members[found[other] as usize]);
-        Pair { from, to, squared: distances[other] * distances[other] }
-    };
-    Ok((0..members.len()).map(pair).collect())
+/// Each of at least two `members` with the nearest in the other of two random halves. That is nearly as
+/// near as the nearest of all, and no search has to pass over the point itself.
+fn pairs_among(
+    all: &Subclusters,
+    members: &[usize],
+    random: &mut Random,
+    control: &Control,
+) -> Result<Vec<Pair>> {
+    let (means, mut order) = (all.moments.means(), Vec::from_iter(0..members.len()));
+    random.shuffle(&mut order);
+    let halves = <[_; 2]>::from(order.split_at(order.len() / 2));
+    let points = halves
+        .map(|half| Points::collect(means.width(), half.iter().map(|&at| &means[members[at]])));
+    let mut pairs = vec![Pair::default(); members.len()];
+    for (own, other) in [(0, 1), (1, 0)] {
+        let cloud = Cloud::new(&Rows::of_points(&points[other], None), Metric::Euclidean, control)?;
+        let (landmarks, mut found) =
+            (Landmarks::new(cloud.part(0..cloud.len())), vec![(0, 0.0); halves[own].len()]);
+        landmarks.answer(
+            points[own].as_matrix(),
+            (&mut found, true),
+            control,
+            |at, distance| (at, distance),
+        )?;
+        for (&at, (nearest, distance)) in halves[own].iter().zip(found) {
+            pairs[at] = Pair {
+                from: members[at],
+                to: members[halves[other][nearest]],
+                squared: distance * distance,
+            };
+        }
+    }
+    Ok(pairs)
 }
 
 fn find_strays(all: &Subclusters, pairs: &[Pair], dimension: f64) -> Vec<bool> {
@@ -94,21 +129,27 @@ fn find_strays(all: &Subclusters, pairs: &[Pair], dimension: f64) -> Vec<bool> {
 }
 
 /// Merges all pairs within `free`, and the nearest others until `wanted` are merged. None that took
-/// another moves on, so no chain forms. Returns the longest squared distance.
-fn merge(all: &mut Subclusters, mut pairs: Vec<Pair>, wanted: usize, free: f64) -> f64 {
+/// another moves on, so no chain forms. Returns the longest squared distance, and the leap of each that went.
+fn merge(
+    all: &mut Subclusters,
+    mut pairs: Vec<Pair>,
+    wanted: usize,
+    free: f64,
+) -> (f64, Vec<(f64, f64)>) {
     // Further on in the order, the next round offers nearer pairs.
     let wanted = wanted.min(pairs.len().div_ceil(3));
     pairs.sort_unstable_by_key(|pair| (pair.squared.to_bits(), std::cmp::Reverse(pair.from)));
-    let (mut has_taken, mut merged, mut longest) = (vec![false; all.len()], 0, 0.0);
+    let (mut has_taken, mut leaps, mut longest) = (vec![false; all.len()], Vec::new(), 0.0);
     for &Pair { from, to, squared } in &pairs[..] {
-        if merged >= wanted && squared > free {
+        if leaps.len() >= wanted && squared > free {
             break;
         }
         if !has_taken[from] && all.moments.weights()[to] > 0.0 {
             all.join(to, from);
-            (has_taken[to], merged, longest) = (true, merged + 1, squared);
+            (has_taken[to], longest) = (true, squared);
+            leaps.push((all.notes[from].leap, 1.0));
         }
     }
     all.retain(|_, _| true);
-    longest
+    (longest, leaps)
 }

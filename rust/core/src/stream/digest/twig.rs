@@ -24,7 +24,13 @@ pub struct Twig {
 pub struct Limits {
     pub reach: f64,
     pub variance: f64,
+    /// One of more weight is halved, as if its rows varied in this many directions.
+    pub weight: f64,
+    pub dimension: f64,
 }
+
+/// Fewer rows than this are never halved.
+const FEWEST_TO_DIVIDE: f64 = 16.0;
 
 /// What rows showed as they came.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -96,7 +102,7 @@ impl Twig {
                     || group.scatter + group.weight * (weight / total) * squared
                         <= limits.variance * total;
                 if !fits {
-                    members.open([row, arrivals.given(index)], weight, count, position);
+                    members.open(arrivals, index, squared);
                     guide.push(row);
                     signs.novel += 1;
                     continue;
@@ -117,6 +123,17 @@ impl Twig {
                     arrivals.given(index).copy_to(&mut members.exemplars[at]);
                 }
                 touched.push(at as u32);
+                if total > limits.weight && note.rows >= FEWEST_TO_DIVIDE * count {
+                    // A row that is much nearer than most shows no direction in which they vary.
+                    let group = members.moments.get(at);
+                    let is_telling =
+                        exact::squared(simd, row, group.mean) > 0.25 * group.variance();
+                    if is_telling && group.variance() > limits.variance.max(0.0) {
+                        members.divide(at, (arrivals, index), limits.dimension);
+                        guide.push(members.moments.means()[members.len() - 1].into());
+                        guide.set(at, members.moments.means()[at].into());
+                    }
+                }
             }
         }
         if touched.len() > 2 * members.len() {
