@@ -291,7 +291,7 @@ CASES = {
     "birch-pixels": Case(lambda: 255 * pixels(), Stream(64), summaries.BIRCH),
     "birch-128d": Case(lambda: 10 * embeddings(200_000, 128, 50), Stream(50), summaries.BIRCH),
     "denstream-2d": _denstream(lambda: blobs(1_000_000, 2, 20, 20, float), Stream(0.6)),
-    "denstream-16d": _denstream(lambda: blobs(500_000, 16, 50, 3, float), Stream(5)),
+    "denstream-16d": _denstream(lambda: blobs(500_000, 16, 50, 3, float), Stream(6)),
     "denstream-small": _denstream(
         lambda: blobs(20_000, 2, 5, 20, float),
         Stream(1, 100, half_life=2000),

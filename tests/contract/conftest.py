@@ -15,7 +15,8 @@ ESTIMATORS = [
 # What suits the `X` fixture, for estimators that have these parameters.
 # With so low an m, memberships in its clusters are crisp.
 SETTINGS = {"n_clusters": 3, "random_state": 0, "eps": 6, "min_samples": 1, "m": 1.05}
-SETTINGS |= {"min_cluster_size": 3, "cluster_method": "dbscan"}
+SETTINGS |= {"min_cluster_size": 3, "cluster_method": "dbscan", "min_weight": 1e-9}
+SETTINGS |= {"cell_size": 4, "n_intervals": 2, "bounds": [-10, 30], "threshold": 1}
 # Other names for the same idea.
 ALIASES = {"n_components": "n_clusters", "bandwidth": "eps", "cluster_selection_epsilon": "eps"}
 
@@ -66,6 +67,18 @@ def call(request):
 def learn():
     """Learns more rows, or just those if the estimator has no `partial_fit`."""
     return lambda model, X: getattr(model, "partial_fit", model.fit)(X)
+
+
+@pytest.fixture
+def settled():
+    """The model once its clusters are up to date, which some are only now and then."""
+    return lambda model: model.refresh() if hasattr(model, "refresh") else model
+
+
+@pytest.fixture
+def has_means(cls):
+    """Whether a cluster's centre is the mean of its rows, and its spread is about that."""
+    return cls.__name__ not in ("CLARA", "CLARANS", "CLIQUE", "KMedians", "KMedoids")
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def test_any_layout_gives_the_same_result_and_is_not_changed(make, X, table, lea
 
 def test_chunks_may_alternate_their_type(make, X, learn):
     whole = np.round(X)
-    model = make().fit(whole.astype(np.float32))
+    model = make(n_init=5).fit(whole.astype(np.float32))
     labels = model.labels_
     for dtype in np.float64, np.int16, np.float32, np.float16:
         assert_array_equal(model.predict(whole.astype(dtype)), labels)
@@ -128,7 +128,8 @@ def test_other_bad_arguments_are_refused_too(make, X, saved, call):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_results_hold_far_from_the_origin(make, X, call, dtype):
-    near, far = (getattr(make(), call)((X + shift).astype(dtype)) for shift in (0, 1e6))
+    models = {shift: make(bounds=[shift - 10, shift + 30]) for shift in (0, 1e6)}
+    near, far = (getattr(models[shift], call)((X + shift).astype(dtype)) for shift in models)
     assert_array_equal(far.labels_, near.labels_)
     for moved, cluster in zip(far.clusters_, near.clusters_, strict=True):
         assert_allclose(moved.center - 1e6, cluster.center, atol=1e-7)
@@ -138,7 +139,9 @@ def test_results_hold_far_from_the_origin(make, X, call, dtype):
 def test_extreme_scales_work_or_name_the_range(make, X, call):
     labels = getattr(make(), call)(X).labels_
     for dtype, power in ("d", 300), ("d", -300), ("f", 122), ("f", -140):
-        scaled = make(eps=6 * 2.0**power, reg_covar=1e-6 * 4.0**power)
+        lengths = {"eps": 6, "threshold": 1, "cell_size": 4, "bounds": np.array([-10, 30])}
+        lengths = {name: length * 2.0**power for name, length in lengths.items()}
+        scaled = make(reg_covar=1e-6 * 4.0**power, **lengths)
         model = getattr(scaled, call)(X.astype(dtype) * 2.0**power)
         assert_array_equal(model.labels_, labels)
     for scale in 1e200, 1e-200:

@@ -27,15 +27,17 @@ def test_chunks_of_any_size_find_them_too(make, X, size):
     assert model.partial_fit([]).labels_.shape == (0,)
 
 
-def test_clusters_describe_their_rows(make, X, call):
+def test_clusters_describe_their_rows(make, X, call, has_means):
     model = make().fit(X) if call == "fit" else make().fit(X[:300]).partial_fit(X[300:])
     labels = model.predict(X)
     assert [cluster.label for cluster in model.clusters_] == sorted(set(labels))
     for cluster in model.clusters_:
         rows = X[labels == cluster.label]
         assert cluster.weight == len(rows)
-        assert_allclose(cluster.center, rows.mean(axis=0), atol=1e-9)
-        assert cluster.spread == pytest.approx(rows.var(axis=0).sum() ** 0.5)
+        assert model.predict_one(cluster.center) == cluster.label
+        if has_means:
+            assert_allclose(cluster.center, rows.mean(axis=0), atol=1e-9)
+            assert cluster.spread == pytest.approx(rows.var(axis=0).sum() ** 0.5)
 
 
 @pytest.mark.usefixtures("streams")
@@ -45,7 +47,8 @@ def test_clusters_keep_their_labels(make, X):
     labels = model.predict(X)
     for step in model.stream(np.tile(X, (10, 1)), chunk_size=50):
         assert step.events == []
-    assert_array_equal(model.predict(X), model.resolve(labels))
+    assert_array_equal(model.predict(X[:100]), model.resolve(labels[:100]))
+    assert_array_equal(model.predict(X)[labels >= 0], labels[labels >= 0])
 
 
 def test_reads_fail_before_any_row(make, X):
@@ -107,6 +110,7 @@ def test_a_changed_parameter_takes_effect_or_is_refused_by_name(make, X, saved):
     changes = {"n_clusters": 4, "metric": "cosine", "half_life": 10, "max_gap": 10}
     changes |= {"n_components": 4, "covariance_type": "tied", "reg_covar": 1, "prior": "default"}
     changes |= {"m": 3, "eps": 1, "min_samples": 9, "window": 50, "max_age": 10}
+    changes |= {"max_subclusters": 99, "cell_size": 1, "n_intervals": 5, "bounds": [0, 1]}
     for name in changes.keys() & make().get_params().keys():
         model = make().partial_fit(X).partial_fit(X)
         before, original = saved(model), getattr(model, name)
@@ -125,7 +129,7 @@ def test_merge_equals_learning_all_rows(make, X, table, saved, numbered):
     ours, theirs = make().fit(X[:200]), make(random_state=1).fit_stream(numbered(X[200:], 200))
     labels, before = ours.predict(X), saved(theirs)
     assert ours.merge(theirs) is ours
-    assert_array_equal(ours.predict(X), labels)
+    assert_array_equal(ours.predict(X)[labels >= 0], labels[labels >= 0])
     assert saved(theirs) == before
     assert ours.n_seen_ == len(X)
     whole = table(make().fit(X))
@@ -152,9 +156,10 @@ def test_merge_with_an_empty_model_or_itself(make, X, table):
 def test_merge_refuses_what_does_not_fit(make, X, saved):
     model = make().fit(X)
     before = saved(model)
-    name, value = ("metric", "cosine") if hasattr(model, "metric") else ("half_life", 10)
+    changes = {"metric": "cosine", "half_life": 10, "n_intervals": 3}
+    name, value = next(change for change in changes.items() if hasattr(model, change[0]))
     with pytest.raises(ValueError, match=name):
-        model.merge(make(**{name: value}).fit(X))
+        model.merge(make(linkage="average", **{name: value}).fit(X))
     with pytest.raises(ValueError, match="features"):
         model.merge(make().fit(X[:, :2]))
     with pytest.raises(TypeError, match="merge"):

@@ -12,16 +12,29 @@ from numpy.testing import assert_array_equal
 needs_posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and timers")
 
 
+@pytest.fixture
+def rows_for(cls):
+    """Fewer rows for methods that look at every pair. They still give several threads work."""
+    quadratic = "AgglomerativeClustering", "DivisiveClustering", "KMedoids", "MeanShift", "OPTICS"
+    return lambda count: min(count, 4000) if cls.__name__ in quadratic else count
+
+
 def noise(rows, width):
     return np.random.default_rng(0).random((rows, width), dtype=np.float32)
 
 
 @pytest.mark.parametrize("width", [2, 20])
-def test_the_number_of_threads_changes_no_bit(make, saved, width):
-    rows, files = noise(30_000 if width == 2 else 12_000, width), set()
+def test_the_number_of_threads_changes_no_bit(make, saved, rows_for, width):
+    rows, files = noise(rows_for(30_000 if width == 2 else 12_000), width), set()
     density = {"eps": {2: 0.008, 20: 0.9}[width], "min_samples": 5, "window": 4 * len(rows) // 3}
+    density |= {
+        "cell_size": density["eps"],
+        "threshold": 0.001,
+        "bounds": [0, 1.5],
+        "n_intervals": 9,
+    }
     for n_jobs in 1, 2, 5:
-        model = make(n_clusters=20, half_life=9000, n_jobs=n_jobs, **density)
+        model = make(n_clusters=20, half_life=9000, max_subclusters=600, n_jobs=n_jobs, **density)
         if hasattr(model.fit(rows), "partial_fit"):
             model.fit_stream(rows + 0.5, chunk_size=len(rows) // 10)
         files.add(saved(model.set_params(n_jobs=None)) + model.score_samples(rows).tobytes())
@@ -30,12 +43,13 @@ def test_the_number_of_threads_changes_no_bit(make, saved, width):
 
 @pytest.mark.parametrize("size", [1, 3000])
 @pytest.mark.usefixtures("streams")
-def test_readers_see_whole_versions_while_a_thread_learns(make, size):
+def test_readers_see_whole_versions_while_a_thread_learns(make, settled, size):
     chunks = [noise(size, 4) + step / 10 for step in range(60)]
     probe = noise(50, 4) * 6
-    twin, model = (make(eps=0.2).fit(probe) for _ in range(2))
+    twin, model = (make(eps=0.2, threshold=0.2, max_subclusters=300).fit(probe) for _ in range(2))
     versions = {twin.score_samples(probe).tobytes()}
     versions |= {twin.score_samples(probe).tobytes() for _ in twin.stream(chunks)}
+    versions.add(settled(twin).score_samples(probe).tobytes())
     done = threading.Event()
 
     def read():
@@ -60,8 +74,8 @@ def test_readers_see_whole_versions_while_a_thread_learns(make, size):
 
 
 @pytest.mark.usefixtures("streams")
-def test_writers_take_turns_and_lose_no_row(make):
-    model, rows = make(), noise(4000, 4)
+def test_writers_take_turns_and_lose_no_row(make, settled):
+    model, rows = make(max_subclusters=300), noise(4000, 4)
 
     def write(_):
         for _ in range(10):
@@ -71,8 +85,10 @@ def test_writers_take_turns_and_lose_no_row(make):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
     assert model.n_seen_ == 40 * 4001
-    # Shares of a row add up to 1 only within rounding.
-    assert sum(each.weight for each in model.clusters_) == pytest.approx(40 * 4001, abs=1e-6)
+    weights = [each.weight for each in settled(model).clusters_]
+    # Clusters leave out noise, and shares of a row add up to 1 only within rounding.
+    total = sum(getattr(model, "subcluster_weights_", weights))
+    assert total == pytest.approx(40 * 4001, abs=1e-6)
 
 
 @pytest.fixture
@@ -94,7 +110,7 @@ def during():
 @needs_posix
 def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, learn, call):
     rows = noise(600_000, 16)
-    model = learn(make(n_clusters=500, eps=0.5), rows[:1000])
+    model = learn(make(n_clusters=500, eps=0.5, threshold=0.1), rows[:1000])
     before, answers = saved(model), []
 
     def interrupt():
@@ -112,17 +128,17 @@ def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, learn, call):
 @pytest.mark.usefixtures("streams")
 def test_a_signal_handler_that_would_deadlock_is_refused(make, during):
     rows = noise(600_000, 16)
-    model = make(n_clusters=500, eps=0.5).partial_fit(rows[:1000])
+    model = make(n_clusters=500, eps=0.5, threshold=0.1).partial_fit(rows[:1000])
     with pytest.raises(RuntimeError, match="signal handler"):
         during(lambda: model.partial_fit(rows), lambda: model.learn_one(rows[0]))
 
 
 @needs_posix
-def test_a_forked_child_fits_on_threads_too(make, run_python):
+def test_a_forked_child_fits_on_threads_too(make, run_python, rows_for):
     code = f"""
         import os, pickle, signal, numpy as np, shoal
-        rows = np.random.default_rng(0).random((50_000, 8))
-        fit = lambda: pickle.dumps(shoal.{make(eps=0.2, n_jobs=3)!r}.fit(rows))
+        rows = np.random.default_rng(0).random(({rows_for(30_000)}, 8))
+        fit = lambda: pickle.dumps(shoal.{make(eps=0.2, threshold=0.3, n_jobs=3)!r}.fit(rows))
         first = fit()
         if (child := os.fork()) == 0:
             signal.alarm(60)
@@ -134,6 +150,7 @@ def test_a_forked_child_fits_on_threads_too(make, run_python):
 
 def test_state_does_not_grow_with_the_stream(make, needs, saved):
     needs("half_life", "window")
-    model, rows = make(half_life=5000, window=5000, eps=0.08, min_samples=3), noise(5000, 4)
-    early = len(saved(model.fit_stream(rows + step for step in range(4))))
+    density = {"eps": 0.12, "min_samples": 3, "min_weight": 1, "cell_size": 0.1, "threshold": 0.1}
+    model, rows = make(half_life=1000, window=1000, max_subclusters=500, **density), noise(1000, 4)
+    early = len(saved(model.fit_stream(rows + step for step in range(-12, 0))))
     assert len(saved(model.fit_stream(rows + step for step in range(60)))) < 1.5 * early

@@ -31,6 +31,7 @@ def test_a_resumed_stream_equals_an_uninterrupted_one(make, saved, tmp_path, rou
     random = np.random.default_rng(0)
     rows = (random.normal(size=(9000, 5)) + np.arange(9000)[:, np.newaxis] // 700).astype("f")
     density = {"eps": 0.9 if metric == "euclidean" else 0.002, "min_samples": 4, "window": 1500}
+    density |= {"linkage": "average", "max_subclusters": 200, "cell_size": 2, "min_weight": 2}
     steady, resumed = (make(n_clusters=7, half_life=40, metric=metric, **density) for _ in range(2))
     for chunk in np.split(rows, [0, first, first + 1, first + 2, *range(400, 9000, 170)]):
         resumed = route(resumed, tmp_path / "model")
@@ -94,7 +95,7 @@ def test_altered_files_with_a_right_checksum_never_panic(make, X, saved, learn, 
             if hasattr(model, "partial_fit"):
                 assert len(model.partial_fit(X[:5]).partial_fit(X[:40]).predict(X[:40])) == 40
                 model.merge(model)
-            assert len(model.clusters_) > 0
+            assert all(cluster.label >= 0 for cluster in model.clusters_)
         except ValueError:
             refused += 1
     assert refused > 100

@@ -46,7 +46,9 @@ def test_pipeline_and_grid_search(make, X):
     pipeline = make_pipeline(StandardScaler(), make())
     assert np.array_equal(pipeline.fit_predict(X), pipeline.predict(X))
     truth = X.argmax(axis=1)
-    search = GridSearchCV(make(), {"n_jobs": [1, 2]}, scoring="adjusted_rand_score").fit(X, truth)
+    search = GridSearchCV(make(cell_size=7), {"n_jobs": [1, 2]}, scoring="adjusted_rand_score").fit(
+        X, truth
+    )
     assert search.best_score_ == 1
 
 

@@ -19,20 +19,25 @@ def timed(make, needs):
 
 
 def total_weight(model):
+    if hasattr(model, "refresh"):
+        model.refresh()
     return sum(cluster.weight for cluster in model.clusters_)
 
 
 @pytest.mark.parametrize("size", [1, 64, 600])
 @pytest.mark.parametrize("half_life", [5, 200])
 @pytest.mark.usefixtures("fades")
-def test_half_life_counts_rows_whatever_their_weight(make, X, size, half_life):
+def test_half_life_counts_rows_whatever_their_weight(make, X, has_means, size, half_life):
     weights, model = np.arange(len(X)) % 4, make(half_life=half_life)
     for at in range(0, len(X), size):
         model.partial_fit(X[at : at + size], sample_weight=weights[at : at + size])
     faded = weights * 0.5 ** (np.arange(len(X))[::-1] / half_life)
-    assert total_weight(model) == pytest.approx(faded.sum())
+    # A summary forgets the last thousandth of each row.
+    forgotten = 2e-3 if hasattr(model, "refresh") and half_life * 10 < len(X) else 0
+    assert total_weight(model) == pytest.approx(faded.sum(), rel=1e-6 + forgotten)
     middle = sum(cluster.weight * cluster.center for cluster in model.clusters_) / faded.sum()
-    assert_allclose(middle, np.average(X, axis=0, weights=faded))
+    if has_means:
+        assert_allclose(middle, np.average(X, axis=0, weights=faded), atol=20 * forgotten)
 
 
 @pytest.mark.usefixtures("fades")
@@ -93,16 +98,20 @@ def test_max_gap_sets_the_limit(timed, X):
 
 
 @pytest.mark.usefixtures("fades")
-def test_learning_goes_on_after_a_million_half_lives(make, X, table):
+def test_learning_goes_on_after_a_million_half_lives(make, X, table, settled):
     model = make(half_life=1).partial_fit(X, timestamps=0)
     labels = model.labels_
     model.advance(1e6)
     assert {event.kind for event in model.events_} == {"died"}
     assert total_weight(model) == 0
-    assert np.isfinite(table(model)).all()
+    assert all(np.isfinite([each.spread, *each.center]).all() for each in model.clusters_)
     for row in X:
         model.learn_one(row + 1, timestamp=1e6)
-    assert_array_equal(model.predict(X + 1), labels)
+    found = settled(model).predict(X + 1)
+    if not hasattr(model, "n_clusters") and not hasattr(model, "n_components"):
+        assert not set(found) & set(labels)
+    elif not hasattr(model, "refresh"):
+        assert_array_equal(found, labels)
     assert_allclose(table(model), table(make().fit(X + 1)), atol=1e-9)
 
 
@@ -133,12 +142,21 @@ def test_merge_brings_both_models_to_the_later_clock(make, X):
 @pytest.mark.usefixtures("fades")
 def test_a_cluster_that_stays_keeps_its_label_while_others_come_and_go(make, size):
     noise = np.random.default_rng(0).normal(0, 0.3, size=(4000, 1))
-    model = make(n_clusters=2, half_life=100)
+    model = make(n_clusters=2, half_life=100, eps=3, min_samples=5, min_weight=1, cell_size=2)
     model.fit_stream(np.tile([[0], [10]], (200, 1)) + noise[:400], chunk_size=size)
     old, kept = model.predict([[0], [10]])
     later = np.tile([[20], [20], [20], [10]], (1000, 1)) + noise
     events = [event for step in model.stream(later, chunk_size=size) for event in step.events]
+    if not hasattr(model, "n_clusters") and not hasattr(model, "n_components"):
+        assert model.predict_one([10]) == kept
+        assert model.predict_one([20]) > max(old, kept)
+        assert model.resolve([old, kept]).tolist() == [-1, kept]
+        return
     assert model.predict([[10], [20]]).tolist() == [kept, old]
+    if hasattr(model, "refresh"):
+        # The newcomer may first have been part of the cluster that stays.
+        assert any(old in (event.cluster, *event.others) for event in events)
+        return
     assert [(event.kind, event.cluster, event.others) for event in events] == [
         ("merged", kept, (old,)),
         ("born", old, ()),

@@ -1,7 +1,8 @@
 //! The clustering step of DenStream (Cao et al., 2006), whose micro-clusters are a digest's subclusters.
 //!
-//! Those of enough weight are cores, and cores whose rows come within `eps` of each other are one
-//! cluster. Any other row or subcluster goes with the nearest core, if it comes that near to its rows.
+//! Those of enough weight are cores, and two are in one cluster if their centres are within `eps`,
+//! or their rims within half of that. In two dimensions this is about the paper's `2 eps`, which in many
+//! would join everything. Any other row or subcluster goes with the nearest core, if it is that near.
 
 use serde::{Deserialize, Serialize};
 
@@ -61,10 +62,10 @@ impl BatchMethod for DenStream {
         }
         let landmarks = Landmarks::new(all.select(cores.iter().copied()));
         let bubbles = Vec::from_iter(cores.iter().map(|&row| bubble(row)));
-        // Of any two, the one that can reach farther finds the other.
-        let farthest = |a: Bubble, b| metric.of_reduced(a.farthest(b, reach).max(reach));
-        let radii =
-            Vec::from_iter(bubbles.iter().map(|own| metric.of_reduced(own.widest_link(reach))));
+        // Of any two, the wider finds the other.
+        let farthest =
+            |a: Bubble, b| metric.of_reduced(a.farthest(b, 0.5 * reach.sqrt()).max(reach));
+        let radii = Vec::from_iter(bubbles.iter().map(|own| farthest(*own, *own)));
         let (cloud, mut unions) = (landmarks.cloud(), Unions::apart(cores.len()));
         let near =
             landmarks.neighbors(control)?.within(cloud, &radii, Detail::Distances, control)?;

@@ -67,16 +67,10 @@ impl Bubble {
         open + (self.grain + other.grain)
     }
 
-    /// The farthest that their centres can be for the gap to be within `limit`: 0 if it never is.
-    pub fn farthest(self, other: Self, limit: f64) -> f64 {
-        let open = limit - (self.grain + other.grain);
-        let means = if open < 0.0 { 0.0 } else { (open.sqrt() + (self.rim + other.rim)).powi(2) };
+    /// The farthest that their centres can be for their rims to be within a length.
+    pub fn farthest(self, other: Self, clearance: f64) -> f64 {
+        let means = (clearance + (self.rim + other.rim)).powi(2);
         (means - (self.length - other.length).powi(2)).max(0.0) / (self.length * other.length)
-    }
-
-    /// An upper bound on that, for any other of no more variance.
-    pub fn widest_link(self, limit: f64) -> f64 {
-        ((limit.sqrt() + 2.0 * self.rim) / self.length).powi(2) * (1.0 + 1e-12)
     }
 
     /// The core distance of its rows. The weight that is wanted is a `share` of all that lies around

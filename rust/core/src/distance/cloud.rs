@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Metric, Row, Rows, blocks};
+use crate::base::simd::prefetch;
 use crate::base::{Control, Matrix, Points, Result, Values};
 
 #[derive(Clone, Debug)]
@@ -161,6 +162,15 @@ impl<'a> Cloud<'a> {
             Given::F64(values) => {
                 items.for_each(|(at, item)| visit(item, values[at * width + axis]))
             }
+        }
+    }
+
+    /// Asks the processor to fetch the start of a row that will be read soon.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        match self.row(index).values {
+            Values::F32(values) => values.iter().step_by(16).take(4).for_each(|it| prefetch(it)),
+            Values::F64(values) => values.iter().step_by(8).take(4).for_each(|it| prefetch(it)),
         }
     }
 

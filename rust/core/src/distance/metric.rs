@@ -81,7 +81,11 @@ impl Metric {
 
     /// One checked row, placed.
     pub fn place(self, row: &[f64]) -> Vec<f64> {
-        if self.is_on_globe() { self.lift(row.into()).to_vec() } else { self.position_of(row) }
+        match row.len() {
+            2 if self.is_on_globe() => self.lift(row.into()).to_vec(),
+            1.. if self == Self::Cosine => self.position_of(row),
+            _ => row.to_vec(),
+        }
     }
 
     /// The coordinates that a row of `width` has once it is placed.

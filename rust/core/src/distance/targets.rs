@@ -1,13 +1,22 @@
-//! A few points that many rows are measured against, by direct differences in f64 tiles.
+//! A few points that many rows are measured against, in f64 tiles.
+//!
+//! Long Euclidean rows go through dot products about an origin amid the points, which is twice as fast.
+//! A distance that has cancelled more than four digits that way is worked out by direct differences.
 
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::step::{SquaredDifference, Step, with_step};
-use super::tile::{self, Line, crossed, with_tile_height};
-use super::{Cloud, Metric, NARROW, Norm, OCTET, Row, Source};
+use super::step::{Product, Step, with_step};
+use super::tile::{self, Line, crossed, lanes_of, with_tile_height};
+use super::{Cloud, Metric, NARROW, Norm, OCTET, Row, Source, exact};
 use crate::base::Points;
+use crate::base::math::sum_of_products;
 use crate::base::simd::{inlined, with_simd};
+
+const LEAST_REMAINDER: f64 = 1e-4;
+
+/// For dot products: the origin that the lines are about, and their squared lengths.
+type Products = (Vec<f64>, Vec<f64>);
 
 pub struct Targets {
     metric: Metric,
@@ -15,6 +24,7 @@ pub struct Targets {
     points: Points,
     /// Eight points side by side, a line for each coordinate.
     lines: Vec<Line<[f64; OCTET]>>,
+    products: Option<Products>,
     /// The zero points under cosine.
     blanks: Vec<usize>,
 }
@@ -24,12 +34,22 @@ impl Targets {
     pub fn new(points: Points, metric: Metric) -> Self {
         let (count, width) = (points.len(), points.width());
         let mut lines = vec![Line([0.0; OCTET]); count.div_ceil(OCTET) * width];
+        let mut products = (metric.norm() == Norm::Squares && width > NARROW).then(|| {
+            let [a, b, c] = [0, count / 2, count - 1].map(|at| &points[at]);
+            let middle = |axis: usize| c[axis].clamp(a[axis].min(b[axis]), a[axis].max(b[axis]));
+            (Vec::from_iter((0..width).map(middle)), vec![0.0; count.next_multiple_of(OCTET)])
+        });
+        let mut moved = vec![0.0; width];
         for (index, point) in points.iter().enumerate() {
-            tile::set_lane(&mut lines[index / OCTET * width..], index, point.iter().copied());
+            moved.copy_from_slice(point);
+            if let Some((origin, squares)) = &mut products {
+                squares[index] = with_simd!(simd => subtract(simd, origin, &mut moved));
+            }
+            tile::set_lane(&mut lines[index / OCTET * width..], index, moved.iter().copied());
         }
         let is_blank =
             |&at: &usize| metric == Metric::Cosine && points[at].iter().all(|x| *x == 0.0);
-        Self { metric, blanks: (0..count).filter(is_blank).collect(), points, lines }
+        Self { metric, blanks: (0..count).filter(is_blank).collect(), points, lines, products }
     }
 
     pub fn metric(&self) -> Metric {
@@ -49,12 +69,13 @@ impl Targets {
         let per_vector = match self.metric {
             Metric::Minkowski(_) => 200 * self.points.width(),
             Metric::Haversine | Metric::Geo => 200,
+            _ if self.products.is_some() => self.points.width() / 2 + 12,
             _ => self.points.width() + 10,
         };
         self.stride() / OCTET * per_vector + 10
     }
 
-    /// Makes `out` the distances from one of `rows` after another. Each depends on its two ends alone.
+    /// Makes `out` the distances from one of `rows` after another. None depends on the other rows.
     pub fn fill(&self, cloud: &Cloud, rows: &[u32], out: &mut Vec<f64>) {
         out.resize(rows.len() * self.stride(), 0.0);
         if let norm @ Norm::Power(_) = self.metric.norm() {
@@ -80,11 +101,14 @@ impl Targets {
     #[simd]
     fn measure<S: Simd>(&self, simd: S, cloud: &Cloud, rows: &[u32], out: &mut [f64]) {
         match self.metric.norm() {
-            Norm::Squares if cloud.width() > NARROW => {
-                with_tile_height!(S, self.sum(simd, SquaredDifference, (cloud, rows), out))
+            Norm::Squares if self.products.is_some() => {
+                with_tile_height!(
+                    S,
+                    self.sum(simd, Product, (cloud, rows, self.products.as_ref()), out)
+                )
             }
             norm => {
-                with_step!(norm, step => with_tile_height!(S, self.sum(simd, step, (cloud, rows), out)))
+                with_step!(norm, step => with_tile_height!(S, self.sum(simd, step, (cloud, rows, None), out)))
             }
         }
         match self.metric {
@@ -102,7 +126,7 @@ impl Targets {
         &self,
         simd: S,
         step: impl Step<S, f64x8<S>>,
-        (cloud, rows): (&Cloud, &[u32]),
+        (cloud, rows, products): (&Cloud, &[u32], Option<&Products>),
         out: &mut [f64],
     ) {
         let (width, stride, takes_root) =
@@ -111,19 +135,40 @@ impl Targets {
         let (zero, panels) = (f64x8::splat(simd, 0.0), stride / OCTET);
         let panel = inlined!(|index: usize| &self.lines[index * width..][..width]);
         let take = inlined!(|a, b, sum| step.take(a, b, sum));
+        let mut ahead = rows.chunks(HEIGHT).skip(1);
         for (rows, out) in rows.chunks(HEIGHT).zip(out.chunks_mut(HEIGHT * stride)) {
-            for (&row, copy) in rows.iter().zip(copies.chunks_exact_mut(width)) {
+            ahead.next().unwrap_or_default().iter().for_each(|&row| cloud.prefetch(row as usize));
+            let mut squares = [0.0; HEIGHT];
+            for ((&row, copy), square) in
+                rows.iter().zip(copies.chunks_exact_mut(width)).zip(&mut squares)
+            {
                 cloud.row(row as usize).copy_to(copy);
+                if let Some((origin, _)) = products {
+                    *square = subtract(simd, origin, copy);
+                }
             }
             let mut own = [&[][..]; HEIGHT];
             for (at, own) in own.iter_mut().enumerate() {
                 *own = &copies[at * width..][..width];
             }
             let coordinate = inlined!(|axis: usize, at: usize| f64x8::splat(simd, own[at][axis]));
-            let mut store = inlined!(|sum: f64x8<S>, at: usize, index: usize| {
+            let mut store = inlined!(|mut sum: f64x8<S>, at: usize, index: usize| {
                 if let Some(out) =
                     out.get_mut(at * stride + index * OCTET..).and_then(<[_]>::first_chunk_mut)
                 {
+                    if let Some((_, others)) = products {
+                        let both = f64x8::from_slice(simd, &others[index * OCTET..][..OCTET])
+                            + squares[at];
+                        sum = sum.mul_add(-2.0, both);
+                        let unsure = sum.simd_le(both * LEAST_REMAINDER).to_bitmask();
+                        if unsure != 0 {
+                            let row = cloud.row(rows[at] as usize);
+                            sum = f64x8::load_array(
+                                simd,
+                                self.settle(row, index, unsure, sum.to_array()),
+                            );
+                        }
+                    }
                     if takes_root { sum.sqrt() } else { sum }.store_array(out);
                 }
             });
@@ -151,6 +196,30 @@ impl Targets {
             }
         }
     }
+
+    #[cold]
+    fn settle(
+        &self,
+        row: Row,
+        panel: usize,
+        unsure: u64,
+        mut squares: [f64; OCTET],
+    ) -> [f64; OCTET] {
+        for lane in lanes_of(unsure).filter(|lane| panel * OCTET + lane < self.count()) {
+            squares[lane] = exact::between(row, &self.points[panel * OCTET + lane]);
+        }
+        squares
+    }
+}
+
+/// Moves a point to be about an origin, and returns its squared length there.
+#[inline(always)]
+fn subtract<S: Simd>(simd: S, origin: &[f64], point: &mut [f64]) -> f64 {
+    point.iter_mut().zip(origin).for_each(|(value, origin)| *value -= origin);
+    let (whole, rest) = point.as_chunks::<OCTET>();
+    let twice = inlined!(|values| [f64x8::load_array_ref(simd, values); 2].into());
+    sum_of_products(simd, whole.iter(), twice).reduce_sum()
+        + rest.iter().map(|it| it * it).sum::<f64>()
 }
 
 /// The same for some rows of a source, whether their distances are worked out or read.
@@ -183,7 +252,7 @@ impl<'a> Columns<'a> {
 
     /// How many rows to ask for at once, so that their distances stay in the cache.
     pub fn batch(&self) -> usize {
-        OCTET * (256 / self.stride()).max(1)
+        OCTET * (1024 / self.stride()).max(1)
     }
 
     /// As [`Targets::fill`].

@@ -4,12 +4,14 @@
 //! A row costs one lookup, and a cell that becomes dense one for each neighbour. Cells only turn sparse
 //! by fading, which a *sweep* over all cells sees to. A row on a border is in the upper cell.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Cells, NONE};
+use super::cells::{Cells, NONE, State};
 use super::map::{Map, describe, locate};
 use super::regroup::{Regrouping, Totals};
 use crate::base::simd::with_simd;
@@ -110,7 +112,7 @@ impl Grid {
 
     /// The stored weight that makes a cell dense.
     fn threshold(&self) -> f64 {
-        self.settings.min_weight * (1.0 - WEIGHT_SLACK) * self.clock.unit()
+        (self.settings.min_weight * (1.0 - WEIGHT_SLACK) * self.clock.unit()).max(1e-280)
     }
 
     fn map_mut(&mut self, width: usize) -> Result<&mut Map> {
@@ -210,26 +212,38 @@ impl Grid {
             || (is_stale && (half_lives >= 0.125 || rows.saturating_add(256) >= self.len()))
     }
 
-    /// Multiplies the stored weights by `factor`, drops what has faded, and clusters the cells afresh.
+    /// Multiplies the stored weights by `factor`, drops what has faded, and takes apart the clusters
+    /// that lost a cell.
     fn sweep(&mut self, factor: f64, control: &Control) -> Result<Vec<Event>> {
         let (threshold, unit, now) = (self.threshold(), self.clock.unit(), self.clock.now());
         (self.unswept, self.lightest) = ((0, 0.0), f64::MAX);
         let Some(map) = self.map.as_mut().map(Arc::make_mut) else { return Ok(Vec::new()) };
         let (old, mut loose) =
             (std::mem::replace(&mut map.cells, Cells::new(map.sizes.len())), Vec::new());
+        let thinned = old.slots().filter(|&slot| old.group(slot).weight * factor < threshold);
+        let broken = BTreeSet::from_iter(thinned.map(|slot| old.label(slot))).into_iter();
+        let broken = broken.filter_map(|label| Some((label, self.totals.remove(&label)?)));
+        let dissolved =
+            Vec::from_iter(broken.map(|(label, total)| describe(label, total.get(0), unit)));
+        self.totals.values_mut().for_each(|total| total.fade(factor));
+        let mut roots = FxHashMap::default();
         for slot in old.slots() {
-            let (group, rows) = (old.group(slot).times(factor), old.state(slot).rows * factor);
-            if group.weight >= threshold || (rows >= FORGOTTEN * unit && group.weight > 0.0) {
+            let (group, rows, label) =
+                (old.group(slot).times(factor), old.state(slot).rows * factor, old.label(slot));
+            if group.weight >= threshold {
                 let new = map.cells.add(old.key(slot), group, rows);
-                if group.weight >= threshold {
-                    loose.push((new, old.label(slot)));
-                    self.lightest = self.lightest.min(group.weight);
+                self.lightest = self.lightest.min(group.weight);
+                if self.totals.contains_key(&label) {
+                    let parent = *roots.entry(label).or_insert(new);
+                    *map.cells.state_mut(new) =
+                        State { rows, parent, label, rank: u8::from(parent == new) };
+                } else {
+                    loose.push((new, label));
                 }
+            } else if rows >= FORGOTTEN * unit && group.weight > 0.0 {
+                map.cells.add(old.key(slot), group, rows);
             }
         }
-        let dissolved = std::mem::take(&mut self.totals).into_iter();
-        let dissolved =
-            Vec::from_iter(dissolved.map(|(label, total)| describe(label, total.get(0), unit)));
         map.unit = unit;
         Regrouping { map, totals: &mut self.totals, loose: &loose, dissolved: &dissolved, now }
             .run(control)

@@ -26,10 +26,13 @@ pub struct Regrouping<'a> {
     pub now: Time,
 }
 
-/// The steps from a cell to its neighbours, as changes along some axes.
+/// The steps from a cell to its neighbours, as changes along some axes. The second half reverses the first.
 fn steps(width: usize) -> Vec<Vec<(usize, f64)>> {
     if width > MOST_WITH_CORNERS {
-        return (0..width).flat_map(|axis| [vec![(axis, -1.0)], vec![(axis, 1.0)]]).collect();
+        return [-1.0, 1.0]
+            .into_iter()
+            .flat_map(|change| (0..width).map(move |axis| vec![(axis, change)]))
+            .collect();
     }
     let count = 3usize.pow(width as u32);
     let step = |code: usize| {
@@ -41,7 +44,7 @@ fn steps(width: usize) -> Vec<Vec<(usize, f64)>> {
 impl Regrouping<'_> {
     pub fn run(self, control: &Control) -> Result<Vec<Event>> {
         let Self { map, totals, loose, dissolved, now } = self;
-        let (roots, pieces) = connect(&mut map.cells, loose, control)?;
+        let (roots, pieces) = connect(&mut map.cells, loose, !dissolved.is_empty(), control)?;
         let count = pieces.iter().max().map_or(0, |most| *most as usize + 1);
         let (cells, mut sums) = (&mut map.cells, Moments::empty(map.sizes.len(), count));
         let (mut shared, mut tops) = (BTreeMap::<_, f64>::new(), vec![None; count]);
@@ -72,10 +75,12 @@ impl Regrouping<'_> {
     }
 }
 
-/// The roots that take part, the loose cells first, and the connected piece of each.
+/// The roots that take part, the loose cells first, and the connected piece of each. If loose cells
+/// `are_apart` from all clusters, each pair of neighbours need be found from one side only.
 fn connect(
     cells: &mut Cells,
     loose: &[(u32, Label)],
+    are_apart: bool,
     control: &Control,
 ) -> Result<(Vec<u32>, Vec<Label>)> {
     // Until it has a label, a loose cell is a root that holds its own number, counted down from -2.
@@ -91,7 +96,7 @@ fn connect(
             control.check()?;
         }
         key.splice(.., cells.key(slot).iter().copied());
-        for step in &steps {
+        for step in &steps[..steps.len() >> u8::from(are_apart)] {
             step.iter().for_each(|&(axis, change)| key[axis] += change);
             if let Some(root) = cells.root(cells.find(&key)) {
                 let other = match cells.state(root).label {

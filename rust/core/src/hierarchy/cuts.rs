@@ -149,8 +149,8 @@ impl BatchMethod for Hierarchy {
     }
 
     fn manner(&self) -> Manner {
-        let has_fixed_count = matches!(self.cut, Cut::Count(_));
-        Manner { has_fixed_count, grain: self.grain, ..Manner::of(self.metric) }
+        let count = if let Cut::Count(count) = self.cut { Some(count) } else { None };
+        Manner { count, grain: self.grain, ..Manner::of(self.metric) }
     }
 
     fn kept(cuts: &Cuts) -> Option<(Matrix<'_>, &Weighted)> {

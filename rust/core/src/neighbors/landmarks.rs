@@ -12,9 +12,8 @@ use crate::distance::{Centers, Cloud, Metric, Targets, exact};
 /// Up to this many of some width are searched by tiles alone. An index prunes less the wider they are.
 fn most_in_tiles(width: usize) -> usize {
     match width {
-        ..=3 => 384,
-        4..=6 => 1024,
-        7..=12 => 4096,
+        ..=3 => 3072,
+        4..=6 => 8192,
         _ => 1 << 15,
     }
 }

@@ -66,6 +66,12 @@ impl BatchMethod for Bisecting {
         extents: Option<&Extents>,
         control: &Control,
     ) -> Result<(Bisections, Vec<Label>)> {
+        const STARTS_ON_SUBCLUSTERS: usize = 8;
+        if extents.is_some() && self.starts < STARTS_ON_SUBCLUSTERS {
+            // They are few, and one unlucky start would shuffle the clusters of a stream.
+            return Self { starts: STARTS_ON_SUBCLUSTERS, ..self.clone() }
+                .fit(chunk, extents, control);
+        }
         let (Matrix { height, width, .. }, clusters) = (chunk.matrix, self.clusters);
         require!(height >= clusters, "n_samples={height} should be >= n_clusters={clusters}");
         require!(
@@ -164,7 +170,7 @@ impl BatchMethod for Bisecting {
     }
 
     fn manner(&self) -> Manner {
-        Manner { has_fixed_count: true, ..Manner::of(Some(self.metric)) }
+        Manner { count: Some(self.clusters), ..Manner::of(Some(self.metric)) }
     }
 
     fn is_sound(Bisections { nodes, places, codebook }: &Bisections) -> bool {

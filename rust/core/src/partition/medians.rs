@@ -219,7 +219,7 @@ impl BatchMethod for Medians {
     /// Subclusters are round, whatever metric clusters them.
     fn manner(&self) -> Manner {
         Manner {
-            has_fixed_count: true,
+            count: Some(self.clusters),
             has_own_spread: true,
             ..Manner::of(Some(Metric::Euclidean))
         }

@@ -118,7 +118,14 @@ impl Predictor for Prototypes {
     }
 
     fn clusters(&self) -> Vec<ClusterInfo> {
-        let centers = self.cloud().map(|cloud| Points::from(cloud.given()));
+        let places = |cloud: &Cloud| {
+            if cloud.metric() == Metric::Cosine {
+                cloud.placed()
+            } else {
+                Points::from(cloud.given())
+            }
+        };
+        let centers = self.cloud().map(places);
         let describe = |(at, &(weight, cost)): (usize, &(f64, f64))| ClusterInfo {
             label: at as Label,
             weight,

@@ -9,7 +9,7 @@ use crate::base::{Control, Matrix, Result};
 use crate::distance::{Columns, Metric, Source, smaller};
 use crate::stream::Chunk;
 
-const BLOCK: usize = 64;
+const BLOCK: usize = 128;
 
 /// Without a metric, the matrix is one of distances. A row that is alone in its cluster gets 0.
 pub fn silhouettes(

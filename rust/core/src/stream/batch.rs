@@ -39,8 +39,8 @@ pub struct Manner {
     /// That of the digest. `None` for a matrix of distances.
     pub metric: Option<Metric>,
     pub grain: Grain,
-    /// Whether the number of clusters is given, so that labels are reused.
-    pub has_fixed_count: bool,
+    /// The number of clusters, if that is given. Labels are then reused.
+    pub count: Option<usize>,
     /// Whether it clusters the exemplars of subclusters, and not their means.
     pub needs_real_rows: bool,
     /// Whether a spread is the method's own measure, and not that of the rows' moments.
@@ -51,11 +51,11 @@ pub struct Manner {
 
 impl Manner {
     pub fn of(metric: Option<Metric>) -> Self {
-        let (has_fixed_count, needs_real_rows, has_own_spread) = Default::default();
+        let (count, needs_real_rows, has_own_spread) = Default::default();
         Self {
             metric,
             grain: Grain::Rows,
-            has_fixed_count,
+            count,
             needs_real_rows,
             has_own_spread,
             least_weight: 0.0,

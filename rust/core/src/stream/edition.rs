@@ -18,6 +18,8 @@ pub struct Edition<Fitted> {
     pub(super) parts: Option<Parts>,
     /// Missing if labels are reused.
     pub(super) tracker: Option<Tracker>,
+    /// If they are: for each, a placed point where its cluster has long been, unless that is its centre.
+    pub(super) anchors: Vec<Option<Vec<f64>>>,
 }
 
 /// The subclusters of a digest, as they were clustered.
@@ -36,6 +38,7 @@ impl<Fitted: Predictor> Edition<Fitted> {
         self.labels.len() == self.fitted.clusters().len()
             && self.clusters.is_sorted_by(|a, b| a.label < b.label)
             && self.clusters.iter().all(|cluster| (0..1 << 62).contains(&cluster.label))
+            && self.clusters.iter().all(|cluster| [0, self.width()].contains(&cluster.center.len()))
             && self.parts.as_ref().is_none_or(|parts| parts.centers.is_sound(self.width()))
     }
 

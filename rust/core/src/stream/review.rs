@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::digest::{Digest, Subclusters};
 use super::edition::{Edition, Parts};
 use super::{
-    BatchMethod, Change, Chunk, Clock, ClusterInfo, Event, Label, Manner, Moments, NOISE, Overlap,
+    BatchMethod, Change, Chunk, Clock, ClusterInfo, Event, Label, Moments, NOISE, Overlap,
     Predictor, Tracker, WEIGHT_SLACK,
 };
 use crate::base::{Control, Matrix, Points, Result};
@@ -73,11 +73,17 @@ impl<Method: BatchMethod> Review<'_, Method> {
         if !digest.is_exact() && !manner.has_own_spread {
             measure_spreads(&mut pieces, &all, &labels, metric);
         }
-        let overlaps = self.overlaps(&all, centers.as_matrix(), &labels)?;
+        let mut overlaps = self.overlaps(&all, &centers, &labels)?;
+        let moorings = self.moor(&all, &labels, &mut overlaps, metric);
         let positions = all.notes.iter().map(|note| note.position).collect();
         let parts = Some(Parts { centers, weights, labels, positions });
-        let (edition, events) =
+        let (mut edition, events) =
             self.publish(Draft { fitted: Arc::new(fitted), pieces, overlaps, parts });
+        let anchor = |(label, at): (_, Option<usize>)| {
+            at.filter(|&at| edition.parts.as_ref().is_some_and(|parts| parts.labels[at] == label))
+                .map(|at| all.moments.means()[at].to_vec())
+        };
+        edition.anchors = (0..).zip(moorings).map(anchor).collect();
         digest.label(edition.parts.iter().flat_map(|parts| parts.labels.iter().copied()));
         Ok(Some((edition, events)))
     }
@@ -89,7 +95,7 @@ impl<Method: BatchMethod> Review<'_, Method> {
     fn overlaps(
         &self,
         all: &Subclusters,
-        centers: Matrix,
+        centers: &Points,
         pieces: &[Label],
     ) -> Result<Vec<Overlap>> {
         let Some(last) = self.last else { return Ok(Vec::new()) };
@@ -103,7 +109,6 @@ impl<Method: BatchMethod> Review<'_, Method> {
                 *shared.entry((note.label, pieces[at])).or_default() += all.moments.weights()[at];
             }
         }
-        let centers = Points::from(centers);
         let rows = Points::collect(centers.width(), newcomers.iter().map(|&at| &centers[at]));
         for (at, label) in newcomers.into_iter().zip(last.label(rows.as_matrix(), self.control)?) {
             shared.entry((label, pieces[at])).and_modify(|sum| *sum += all.moments.weights()[at]);
@@ -117,6 +122,44 @@ impl<Method: BatchMethod> Review<'_, Method> {
         Ok(of_living.flatten().copied().collect())
     }
 
+    /// Among a given number of clusters, a new group of rows first joins an old cluster, and may outweigh
+    /// it before they part. So a label goes with the side where it has long been, if that is not a mere
+    /// fringe. Returns the subcluster nearest to that place, for each label.
+    fn moor(
+        &self,
+        all: &Subclusters,
+        pieces: &[Label],
+        overlaps: &mut [Overlap],
+        metric: Metric,
+    ) -> Vec<Option<usize>> {
+        let Some(last) = self.last.filter(|last| last.tracker.is_none()) else { return Vec::new() };
+        let anchor = |(at, cluster): (usize, &ClusterInfo)| {
+            last.anchors.get(at).cloned().flatten().unwrap_or_else(|| metric.place(&cluster.center))
+        };
+        let anchors = Vec::from_iter(last.clusters.iter().enumerate().map(anchor));
+        let mut nearest = vec![(f64::INFINITY, None); anchors.len()];
+        for (at, (note, mean)) in all.notes.iter().zip(all.moments.means().iter()).enumerate() {
+            if let Some(anchor) =
+                anchors.get(note.label as usize).filter(|it| it.len() == mean.len())
+            {
+                let (squared, best) =
+                    (exact::between(mean, anchor), &mut nearest[note.label as usize]);
+                *best = if squared < best.0 { (squared, Some(at)) } else { *best };
+            }
+        }
+        for own in overlaps.chunk_by_mut(|a, b| a.label == b.label) {
+            let total = own.iter().map(|overlap| overlap.weight).sum::<f64>();
+            let home = nearest
+                .get(own[0].label as usize)
+                .and_then(|it| it.1)
+                .map(|at| pieces[at] as usize);
+            let moored =
+                own.iter_mut().filter(|it| Some(it.piece) == home && it.weight >= total / 8.0);
+            moored.for_each(|overlap| overlap.weight = total);
+        }
+        nearest.into_iter().map(|(_, at)| at).collect()
+    }
+
     fn publish(&self, draft: Draft<Method::Fitted>) -> Published<Method::Fitted> {
         let Draft { fitted, pieces: mut clusters, overlaps, mut parts } = draft;
         let (labels, changes, tracker) = self.reconcile(clusters.len(), overlaps);
@@ -126,7 +169,7 @@ impl<Method: BatchMethod> Review<'_, Method> {
         for label in parts.iter_mut().flat_map(|parts| &mut parts.labels) {
             *label = labels.get(*label as usize).copied().unwrap_or(NOISE);
         }
-        (Edition { fitted, labels, clusters, parts, tracker }, events)
+        (Edition { fitted, labels, clusters, parts, tracker, anchors: Vec::new() }, events)
     }
 
     /// The edition once everything has faded. A given number of clusters stay, without weight.
@@ -144,7 +187,17 @@ impl<Method: BatchMethod> Review<'_, Method> {
             (Points::zeros(last.width(), 0), Default::default());
         let parts = Some(Parts { centers, weights, labels: own, positions });
         let events = changes.into_iter().map(|change| self.event(change, &[])).collect();
-        (Edition { fitted: last.fitted.clone(), labels, clusters, parts, tracker }, events)
+        (
+            Edition {
+                fitted: last.fitted.clone(),
+                labels,
+                clusters,
+                parts,
+                tracker,
+                anchors: Vec::new(),
+            },
+            events,
+        )
     }
 
     fn reconcile(
@@ -153,7 +206,7 @@ impl<Method: BatchMethod> Review<'_, Method> {
         mut overlaps: Vec<Overlap>,
     ) -> (Vec<Label>, Vec<Change>, Option<Tracker>) {
         let old = self.last.map_or(&[][..], |last| &last.clusters);
-        let Manner { has_fixed_count, .. } = self.method.manner();
+        let has_fixed_count = self.method.manner().count.is_some();
         let living = old.iter().filter(|cluster| cluster.weight > 0.0 || !has_fixed_count);
         let old = Vec::from_iter(living.map(|cluster| cluster.label));
         overlaps.retain(|overlap| old.binary_search(&overlap.label).is_ok());

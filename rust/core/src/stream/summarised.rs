@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::review::Review;
 use super::{
-    BatchMethod, Chunk, Clock, Edition, Event, Grain, Labels, Lapse, Learner, NOISE, Outcome,
-    Predictor, Time, check_widths, same_kind,
+    BatchMethod, Chunk, Clock, Edition, Event, Grain, Labels, Lapse, Learner, Manner, NOISE,
+    Outcome, Predictor, Time, check_widths, same_kind,
 };
 use crate::base::{Control, Error, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows};
@@ -114,7 +114,7 @@ impl<Method: BatchMethod> Summarised<Method> {
         let novel = digest.novel_rows().saturating_add(novel);
         // Whoever wants no labels has little use for the clusters between the first and the last.
         let (wait, novel) =
-            if self.streaming.labels_rows { (wait, novel) } else { (wait.saturating_mul(32), 0) };
+            if self.streaming.labels_rows { (wait, novel) } else { (wait.saturating_mul(256), 0) };
         rows >= wait.max(1)
             || self.backlog.half_lives + more.half_lives >= STALE
             || (!digest.is_exact() && novel >= size.max(rows / 8))
@@ -134,8 +134,16 @@ impl<Method: BatchMethod> Summarised<Method> {
         let (metric, width) = (self.metric()?, chunk.matrix.width);
         let rows = Rows::to_fit(chunk.matrix, chunk.weights, metric, control)?;
         self.check_memory(rows.len(), width)?;
-        let mut digest = self.new_digest(metric, width);
+        let (Manner { grain, count, .. }, budget) = (self.method.manner(), self.streaming.budget);
+        // Most fits are never continued, and a few parts for each centre are enough for that.
+        let is_rough = self.edition.as_ref().is_some_and(|it| Method::kept(&it.fitted).is_none())
+            && rows.len() > budget;
+        let parts = count
+            .filter(|_| is_rough)
+            .map_or(budget, |count| count.saturating_mul(16).max(256).min(budget));
+        let mut digest = Digest::new(metric, width, parts, grain);
         digest.add(&rows, None, (0, offsets), self.streaming.clock.unit(), control)?;
+        digest.widen(budget);
         if let Some(edition) = &self.edition {
             digest.label(edition.label(digest.subclusters().exemplars.as_matrix(), control)?);
         }
@@ -166,15 +174,6 @@ impl<Method: BatchMethod> Summarised<Method> {
 
     fn recluster(&mut self, control: &Control) -> Result<Vec<Event>> {
         let Some(mut digest) = self.digest.take() else { return Ok(Vec::new()) };
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "recluster {} at {} reach {} dim {}",
-                digest.len(),
-                self.seen,
-                digest.reach(),
-                digest.dimension()
-            );
-        } //DBG
         if self.streaming.clock.fades() {
             digest.forget_faded(self.streaming.clock.unit(), control)?;
         }

@@ -175,7 +175,7 @@ impl BatchMethod for Medoids {
 
     fn manner(&self) -> Manner {
         Manner {
-            has_fixed_count: true,
+            count: Some(self.clusters),
             needs_real_rows: true,
             has_own_spread: true,
             ..Manner::of(self.metric)

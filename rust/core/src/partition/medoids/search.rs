@@ -20,7 +20,7 @@ impl Candidates {
     pub fn new(points: Population, random: Option<&mut Random>, are_reused: bool) -> Self {
         let mut rows = points.rows.to_vec();
         random.into_iter().for_each(|random| random.shuffle(&mut rows));
-        let is_dear = Columns::new(points.source, vec![rows[0]]).cycles_per_row() > 8 * OCTET;
+        let is_dear = Columns::new(points.source, vec![rows[0]]).cycles_per_row() > 6 * OCTET;
         let bytes = 8.0 * (rows.len() as f64).powi(2);
         let keeps =
             are_reused && is_dear && bytes <= MOST_KEPT && ensure_memory(bytes, "", "").is_ok();

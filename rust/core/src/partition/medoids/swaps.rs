@@ -14,7 +14,7 @@ use crate::base::{Control, Result};
 use crate::distance::{Columns, OCTET, Source, smaller};
 
 /// A swap must save this share of the cost, which rounding alone cannot.
-const LEAST_SAVING: f64 = 1e-12;
+const LEAST_SAVING: f64 = 1e-11;
 
 /// Rows of a source, with positive weights.
 #[derive(Clone, Copy)]

@@ -114,6 +114,13 @@ impl Digest {
             && self.routers.as_ref().map_or(self.twigs.len() == 1, has_routes)
     }
 
+    /// Raises the budget. New rows are then as fine as that allows.
+    pub fn widen(&mut self, budget: usize) {
+        if budget > self.budget {
+            (self.budget, self.reach) = (budget, 0.0);
+        }
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }

@@ -25,6 +25,8 @@ pub struct Note {
     pub leap: f64,
     /// The stored weight that the rows would have if each had been given 1.
     pub rows: f64,
+    /// Their number.
+    pub count: f64,
     /// Its label in the last clustering, and the stored weight that it had then: 0 if it is newer.
     pub label: Label,
     pub labelled: f64,
@@ -58,7 +60,15 @@ impl Subclusters {
         let ((weight, rows), position) = (arrivals.weigh(index), arrivals.position(index));
         self.moments.push_row(arrivals.placed.row(index), weight);
         arrivals.given(index).copy_to(self.exemplars.grow());
-        self.notes.push(Note { position, offset: 0.0, leap, rows, label: NOISE, labelled: 0.0 });
+        self.notes.push(Note {
+            position,
+            offset: 0.0,
+            leap,
+            rows,
+            count: 1.0,
+            label: NOISE,
+            labelled: 0.0,
+        });
     }
 
     /// Halves a subcluster as if it were a Gaussian in so many dimensions, across the line to a row
@@ -76,7 +86,8 @@ impl Subclusters {
         );
         arrivals.given(index).copy_to(self.exemplars.grow());
         let note = &mut self.notes[at];
-        (note.rows, note.labelled) = (0.5 * note.rows, 0.5 * note.labelled);
+        (note.rows, note.count, note.labelled) =
+            (0.5 * note.rows, 0.5 * note.count, 0.5 * note.labelled);
         (note.offset, note.leap) = (note.offset + self.moments.get(at).variance() / dimension, 0.0);
         let other = Note { position: arrivals.position(index), offset: f64::MAX, ..*note };
         self.notes.push(other);
@@ -122,7 +133,7 @@ impl Subclusters {
         } else if theirs.labelled > ours.labelled {
             (note.label, note.labelled) = (theirs.label, theirs.labelled);
         }
-        note.rows += theirs.rows;
+        (note.rows, note.count) = (note.rows + theirs.rows, note.count + theirs.count);
         self.moments.join(kept, gone);
     }
 

@@ -40,13 +40,6 @@ pub fn thin(
         let weights = all.moments.weights();
         let share = strays.iter().map(|&at| weights[at]).sum::<f64>() / weights.iter().sum::<f64>();
         let room = ((share.max(STRAY_SHARE) * target as f64) as usize).max(1);
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "thin {} strays {} room {room} reach {reach:.3} dim {dimension:.1}",
-                all.len(),
-                strays.len()
-            );
-        } //DBG
         if strays.len() > room {
             // All are merged that are too many, since more are sure to come.
             merge(all, pairs_among(all, &strays, random, control)?, strays.len() - room, 0.0);
@@ -118,7 +111,7 @@ fn find_strays(all: &Subclusters, pairs: &[Pair], dimension: f64) -> Vec<bool> {
     // The squared distance between two of its rows, or from a lone row to the next.
     let size = |at: usize| match all.moments.get(at).variance() {
         0.0 => pairs[at].squared,
-        variance => 2.0 * variance,
+        variance => 2.0 * variance / (1.0 - all.notes[at].count.max(2.0).recip()),
     };
     let sizes = (0..all.len()).map(|at| (size(at), all.moments.weights()[at]));
     let typical =

@@ -90,7 +90,7 @@ impl Twig {
             let known = members.len();
             for (&offset, nearest) in offsets.iter().zip(nearest) {
                 let (index, mut at) = (first + offset as usize, nearest as usize);
-                let (row, (weight, count)) = (rows.row(index), arrivals.weigh(index));
+                let (row, (weight, factor)) = (rows.row(index), arrivals.weigh(index));
                 let mut squared = exact::squared(simd, row, &members.moments.means()[at]);
                 for fresh in known..members.len() {
                     let other = exact::squared(simd, row, &members.moments.means()[fresh]);
@@ -116,14 +116,14 @@ impl Twig {
                 }
                 members.moments.add(simd, at, row, weight);
                 let note = &mut members.notes[at];
-                note.rows += count;
+                (note.rows, note.count) = (note.rows + factor, note.count + 1.0);
                 signs.novel += u64::from(note.labelled == 0.0);
                 if squared < note.offset {
                     (note.position, note.offset) = (position, squared);
                     arrivals.given(index).copy_to(&mut members.exemplars[at]);
                 }
                 touched.push(at as u32);
-                if total > limits.weight && note.rows >= FEWEST_TO_DIVIDE * count {
+                if total > limits.weight && note.count >= FEWEST_TO_DIVIDE {
                     // A row that is much nearer than most shows no direction in which they vary.
                     let group = members.moments.get(at);
                     let is_telling =
