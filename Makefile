@@ -26,7 +26,7 @@ test-rust:
 
 test-python: develop $(VENV)/test
 	$(BIN)/python -m mypy.stubtest shoal._core
-	$(BIN)/pytest --quiet
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
 # Installs the wheel alone, outside the checkout, and streams real data through it.
 test-wheel: wheel

@@ -1,4 +1,4 @@
-"""Streams 100 million generated rows through each estimator, and shows that memory stays flat."""
+"""Streams 20 million generated rows through each bounded estimator, and shows that memory stays flat."""
 
 import time
 
@@ -7,7 +7,7 @@ from run import memory_peak
 
 import shoal
 
-CHUNK, CHUNKS = 10_000, 10_000
+CHUNK, CHUNKS = 10_000, 2000
 
 
 def drifting():
@@ -24,10 +24,26 @@ for model in (
     shoal.KMeans(48),
     shoal.MiniBatchKMeans(48, half_life=200_000),
     shoal.OnlineKMeans(48, half_life=200_000),
+    shoal.GaussianMixture(48, covariance_type="diag", half_life=200_000),
+    shoal.FuzzyCMeans(48, m=1.3, half_life=200_000),
+    shoal.HDBSCAN(1000, min_samples=20, half_life=500_000),
+    shoal.OPTICS(min_samples=20, min_cluster_size=0.01),
+    shoal.AgglomerativeClustering(48),
+    shoal.DivisiveClustering(48),
+    shoal.BisectingKMeans(48),
+    shoal.MeanShift(bandwidth=4),
+    shoal.KMedians(48),
+    shoal.KMedoids(48),
+    shoal.CLARA(48),
+    shoal.CLARANS(48),
+    shoal.Birch(threshold=2, n_clusters=48, max_subclusters=4000),
+    shoal.DenStream(4, half_life=200_000),
+    shoal.GridClustering(6, half_life=200_000),
+    shoal.CLIQUE(bounds=(-15, 15)),
 ):
     start, peaks = time.perf_counter(), []
     memory_peak(reset=True)
     for step in model.stream(drifting()):
-        if step.n_seen in (10**6, 10**7, 10**8):
+        if step.n_seen in (2 * 10**6, 10**7, 2 * 10**7):
             peaks.append(f"{memory_peak() / 2**20:.1f} MiB at {step.n_seen:,} rows")
-    print(f"{model}: {time.perf_counter() - start:.0f} s; peak {', '.join(peaks)}")
+    print(f"{model}: {time.perf_counter() - start:.0f} s; peak {', '.join(peaks)}", flush=True)

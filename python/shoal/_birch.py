@@ -24,7 +24,9 @@ class Birch(SummarisedEstimator):
     """Rows as subclusters of a given radius, in one pass, and Ward's linkage of those.
 
     `predict` gives the label of the nearest subcluster, and `score_samples` is minus the distance
-    to it. Unlike scikit-learn's, the linkage counts the weight of each subcluster.
+    to it. Unlike scikit-learn's, the linkage counts the weight of each subcluster, and
+    `partial_fit` renews the subclusters and clusters that reads see only now and then: call
+    `refresh`, or `partial_fit()`, to have them at once. That also applies a new `n_clusters`.
 
     Parameters
     ----------
@@ -34,6 +36,7 @@ class Birch(SummarisedEstimator):
         None makes each subcluster a cluster. An estimator lends its linkage and its cut.
     compute_labels : bool
         Whether to label the rows that are learned, which can take longer than learning them.
+        Without, a stream renews its clusters far less often.
     max_subclusters : int
         Beyond this many, the nearest are merged, and the threshold grows to suit.
     half_life, max_gap, n_jobs
@@ -129,6 +132,16 @@ class Birch(SummarisedEstimator):
         if X is None:
             return self.refresh()
         return super().partial_fit(X, y, sample_weight, timestamps=timestamps)
+
+    def refresh(self) -> Self:
+        """Cluster all that has been learned now, into as many clusters as are now asked for."""
+        self._check_parameters()
+        old = self._model
+        if old is not None and self._differing(old.fixed_parameters()) == "n_clusters":
+            new = self._new_model(self._identity(), None)
+            new.merge(old, self.n_jobs)
+            self._model = new
+        return super().refresh()
 
     @property
     def labels_(self) -> Labels:

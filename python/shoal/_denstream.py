@@ -19,8 +19,8 @@ class DenStream(SummarisedEstimator):
     """Density clusters of any shape and number over an endless stream, in bounded memory.
 
     A row joins the nearest subcluster within `eps`, or starts one. Subclusters of `min_weight` are
-    cores. Two are in one cluster if their centres are within `eps`, or their rims within half of
-    that. `predict` gives the label of the nearest core if the row is that near, and otherwise -1.
+    cores. Two are in one cluster if their centres are within `eps`, or their rims within two
+    thirds of it. `predict` gives the label of the nearest core if the row is that near, or else -1.
     `score_samples` is minus the distance to that core, or to any subcluster while there is none.
 
     Parameters

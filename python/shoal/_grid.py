@@ -83,7 +83,7 @@ class CLIQUE(StreamingEstimator):
     """Clusters that show in only some of the features, with those features and their ranges.
 
     `subspace_clusters_` has every cluster of every subspace. Most only echo another, so from the
-    most features to the fewest, and then by weight, a cluster gets a label only if it is clearly
+    most features to the fewest, and then by density, a cluster gets a label only if it is clearly
     concentrated along each of its features, and labelled ones explain at most half of its weight.
     A row gets the first such label whose cluster contains it, or -1. `score_samples` is minus the
     distance, in intervals, to the ranges of the nearest labelled cluster. In `clusters_`, centres
@@ -106,6 +106,7 @@ class CLIQUE(StreamingEstimator):
 
     Examples
     --------
+    >>> import numpy as np
     >>> rows = np.random.default_rng(0).random((2000, 6))
     >>> rows[:600, [1, 4]] = 0.55
     >>> best = CLIQUE(bounds=(0, 1), density_threshold=0.05).fit(rows).subspace_clusters_[0]

@@ -38,7 +38,8 @@ class KMedians(PrototypeEstimator):
     random_state, n_jobs
         As in `KMeans`.
     max_subclusters, half_life, max_gap
-        For `partial_fit`, as in `HDBSCAN`.
+        For `partial_fit`, as in `HDBSCAN`. Past the budget, medians are those of a stratified
+        sample: one row of each subcluster, with its weight.
 
     Examples
     --------
@@ -65,7 +66,7 @@ class KMedians(PrototypeEstimator):
         max_iter: int = 300,
         tol: float = 1e-4,
         random_state: Seed = None,
-        max_subclusters: int = SUBCLUSTERS,
+        max_subclusters: int = 4 * SUBCLUSTERS,
         half_life: Span | None = None,
         max_gap: Span | None = None,
         n_jobs: int | None = None,

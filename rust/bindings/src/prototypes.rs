@@ -117,9 +117,9 @@ impl Prototypes {
 
     /// Where the medoids were among the fitted rows, or in the stream.
     fn positions<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
-        let position =
-            |piece: usize| self.0.position_of(piece, self.0.fitted.rows.get(piece).copied());
-        array_of(py, self.0.order().into_iter().map(position).collect())
+        let positions =
+            self.0.clusters().into_iter().map(|it| it.exemplar.map_or(-1, |at| at as i64));
+        array_of(py, positions.collect())
     }
 
     /// The inertia and the iterations.

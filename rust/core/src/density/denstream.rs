@@ -1,7 +1,7 @@
 //! The clustering step of DenStream (Cao et al., 2006), whose micro-clusters are a digest's subclusters.
 //!
 //! Those of enough weight are cores, and two are in one cluster if their centres are within `eps`,
-//! or their rims within half of that. In two dimensions this is about the paper's `2 eps`, which in many
+//! or their rims within two thirds of that. In two dimensions this is about the paper's `2 eps`, which in many
 //! would join everything. Any other row or subcluster goes with the nearest core, if it is that near.
 
 use serde::{Deserialize, Serialize};
@@ -64,7 +64,7 @@ impl BatchMethod for DenStream {
         let bubbles = Vec::from_iter(cores.iter().map(|&row| bubble(row)));
         // Of any two, the wider finds the other.
         let farthest =
-            |a: Bubble, b| metric.of_reduced(a.farthest(b, 0.5 * reach.sqrt()).max(reach));
+            |a: Bubble, b| metric.of_reduced(a.farthest(b, reach.sqrt() / 1.5).max(reach));
         let radii = Vec::from_iter(bubbles.iter().map(|own| farthest(*own, *own)));
         let (cloud, mut unions) = (landmarks.cloud(), Unions::apart(cores.len()));
         let near =

@@ -7,14 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::Metric;
 
-/// A bubble's rim is at this many deviations along any direction. An even disc ends at 2; the rest
-/// keeps neighbouring cells, which are no discs, in touch.
-const RIM: f64 = 2.5;
+/// A bubble's rim is at up to this many deviations along any direction. An even disc ends at 2, and the
+/// rest keeps neighbouring cells, which are no discs, in touch.
+const RIM: f64 = 2.25;
 
 /// For rows that are each the mean of others.
 pub struct Extents {
     /// The mean squared distance of those from each.
     pub variances: Vec<f64>,
+    /// Their number.
+    pub counts: Vec<f64>,
     /// The number of directions in which they vary.
     pub dimension: f64,
     /// The squared distance within which rows were put together.
@@ -24,11 +26,12 @@ pub struct Extents {
 impl Extents {
     pub fn bubble(&self, row: usize, weight: f64, metric: Metric) -> Bubble {
         let (variance, dimension) = (self.variances[row], self.dimension);
+        // The farthest of a few rows is not as far out as that of many.
+        let deviations = 0.75 * self.counts[row].max(1.0).log2().sqrt();
         Bubble {
             variance,
             grain: variance * weight.max(1.0).powf(-2.0 / dimension),
-            rim: std::env::var("RIM").map_or(RIM, |it| it.parse().unwrap())
-                * (variance / dimension).sqrt(),
+            rim: deviations.min(RIM) * (variance / dimension).sqrt(),
             length: if metric.is_on_sphere() { (1.0 - variance).max(1e-12).sqrt() } else { 1.0 },
         }
     }

@@ -201,10 +201,11 @@ impl Metric {
     }
 
     /// The typical distance of rows from their centre, given their total variance: the root mean
-    /// square for Euclidean distance, and the mean for cosine.
+    /// square for Euclidean distance and on the globe, and the mean for cosine.
     pub fn spread(self, variance: f64) -> f64 {
         match self {
             Self::Cosine => variance / (1.0 + (1.0 - variance).max(0.0).sqrt()),
+            Self::Haversine | Self::Geo => self.of_reduced(variance),
             _ => variance.sqrt(),
         }
     }

@@ -310,7 +310,10 @@ impl Learner for Grid {
 
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let other: &Self = same_kind(other)?;
-        let Some(theirs) = &other.map else { return Ok(Vec::new()) };
+        let Some(theirs) = &other.map else {
+            self.seen += other.seen;
+            return Ok(Vec::new());
+        };
         check_widths(self.map.as_ref().map(|map| map.width()), theirs.width())?;
         check_size(self.len() + other.len())?;
         let (lapse, factor) = self.clock.merge(&other.clock)?;

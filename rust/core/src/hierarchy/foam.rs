@@ -8,11 +8,9 @@ use std::collections::BinaryHeap;
 use std::sync::OnceLock;
 
 use super::Corpus;
-use super::reachability::Reachability;
 use crate::base::{Control, Result};
-use crate::distance::Cloud;
-use crate::graph::{Growth, NOBODY};
-use crate::neighbors::Neighbor;
+use crate::graph::{Growth, NOBODY, spanning_tree};
+use crate::neighbors::{Cores, Neighbor};
 
 const LINKED: usize = 16;
 
@@ -29,21 +27,16 @@ impl Corpus {
         let (Some(bubbles), Some(landmarks)) = (self.bubbles(), self.landmarks()) else {
             return Ok(None);
         };
-        let (cloud, count): (&Cloud, _) = (landmarks.cloud(), self.count());
+        let (cloud, count) = (landmarks.cloud(), self.count());
         let (metric, listed) = (cloud.metric(), count.min(1 + LINKED));
         let near = Vec::from_iter((0..count).map(|_| OnceLock::<(f64, Vec<Neighbor>)>::new()));
+        let neighbors = landmarks.neighbors(control)?;
         let wish = (self.weights(), wanted);
-        landmarks.neighbors(control)?.for_each_around(
-            cloud,
-            wish,
-            listed,
-            control,
-            &|point, found, last| {
-                let core = self.core_of(bubbles[point], &found[..=last], wanted);
-                near[point].get_or_init(|| (metric.of_reduced(core), found[..listed].to_vec()));
-            },
-        )?;
-        let (cores, near): (Vec<_>, Vec<_>) =
+        neighbors.for_each_around(cloud, wish, listed, control, &|point, found, last| {
+            let core = self.core_of(bubbles[point], &found[..=last], wanted);
+            near[point].get_or_init(|| (metric.of_reduced(core), found[..listed].to_vec()));
+        })?;
+        let (cores, near): (Vec<f64>, Vec<_>) =
             near.into_iter().filter_map(OnceLock::into_inner).unzip();
 
         let mut links = vec![Vec::with_capacity(2 * LINKED); count];
@@ -55,9 +48,10 @@ impl Corpus {
         for (point, near) in near.iter().enumerate() {
             near.iter().for_each(|other| link(point, other.point() as usize, other.reduced()));
         }
-        for edge in Reachability::PLAIN.span(cloud, control)?.1 {
-            let [a, b] = edge.ends.map(|end| end as usize);
-            link(a, b, metric.norm().between(cloud.row(a), cloud.row(b)));
+        let lists = near.concat();
+        for edge in spanning_tree(neighbors, Cores { distances: vec![0.0; count], lists }, control)?
+        {
+            link(edge.ends[0] as usize, edge.ends[1] as usize, edge.height);
         }
         Ok(Some(Foam { cores, links }))
     }

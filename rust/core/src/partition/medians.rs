@@ -2,7 +2,7 @@
 //! medians along each axis. An iteration takes O(n k d). A row goes to the first of the nearest centres.
 //!
 //! Far outliers cannot drag a median, but the least cost would give them centres of their own. So the
-//! start is the medoids of a sample under a cost that is capped at a few times that of most rows.
+//! start is the medoids of a sample under a cost that is capped at twice that of most rows.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,10 +17,10 @@ use crate::base::{
 };
 use crate::distance::{Cloud, Extents, Metric, Norm, Rows, Source, Targets, blocks};
 use crate::neighbors::check_size;
-use crate::stream::{BatchMethod, Chunk, Label, Manner};
+use crate::stream::{BatchMethod, Chunk, Grain, Label, Manner};
 
 /// The cap is this many times the distance within which this share of the weight is from its centre.
-const CAP: f64 = 4.0;
+const CAP: f64 = 2.0;
 const BULK: f64 = 0.9;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -220,6 +220,8 @@ impl BatchMethod for Medians {
     fn manner(&self) -> Manner {
         Manner {
             count: Some(self.clusters),
+            grain: Grain::Sample,
+            needs_real_rows: true,
             has_own_spread: true,
             ..Manner::of(Some(Metric::Euclidean))
         }

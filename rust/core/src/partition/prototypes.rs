@@ -131,7 +131,8 @@ impl Predictor for Prototypes {
             weight,
             center: centers.as_ref().map_or(Vec::new(), |centers| centers[at].to_vec()),
             spread: if weight > 0.0 { cost / weight } else { 0.0 },
-            ..ClusterInfo::default()
+            exemplar: self.rows.get(at).map(|&row| row.into()),
+            reach: None,
         };
         self.sizes.iter().enumerate().map(describe).collect()
     }

@@ -29,8 +29,6 @@ pub struct Parts {
     pub centers: Points,
     pub weights: Vec<f64>,
     pub labels: Vec<Label>,
-    /// Where the exemplars were in the stream.
-    pub positions: Vec<u64>,
 }
 
 impl<Fitted: Predictor> Edition<Fitted> {
@@ -53,23 +51,6 @@ impl<Fitted: Predictor> Edition<Fitted> {
             Vec::from_iter((0..self.labels.len()).filter(|&at| self.labels[at] != NOISE));
         order.sort_unstable_by_key(|&at| self.labels[at]);
         order
-    }
-
-    /// The position in the stream of one of the clustered rows, which stands for a piece.
-    pub fn position_of(&self, piece: usize, row: Option<u32>) -> i64 {
-        let position = match &self.parts {
-            None => row.map(u64::from),
-            // Once all has faded, the cluster alone remembers.
-            Some(parts) => {
-                row.and_then(|row| parts.positions.get(row as usize).copied()).or_else(|| {
-                    self.clusters
-                        .iter()
-                        .find(|cluster| cluster.label == self.labels[piece])?
-                        .exemplar
-                })
-            }
-        };
-        position.map_or(-1, |position| position as i64)
     }
 
     /// A point for each piece, as one for each cluster.
@@ -99,7 +80,13 @@ impl<Fitted: Predictor> Predictor for Edition<Fitted> {
     }
 
     fn score(&self, matrix: Matrix, scores: &mut [f64], control: &Control) -> Result<()> {
-        self.fitted.score(matrix, scores, control)
+        self.fitted.score(matrix, scores, control)?;
+        if self.clusters.is_empty()
+            && self.parts.as_ref().is_some_and(|parts| parts.weights.is_empty())
+        {
+            scores.fill(f64::NEG_INFINITY);
+        }
+        Ok(())
     }
 
     fn clusters(&self) -> Vec<ClusterInfo> {

@@ -58,6 +58,7 @@ impl<Method: BatchMethod> Review<'_, Method> {
         let weights = Vec::from_iter(all.moments.weights().iter().map(|it| (it / unit).min(1e50)));
         let extents = (!digest.is_exact()).then(|| Extents {
             variances: all.moments.iter().map(|group| group.variance()).collect(),
+            counts: all.notes.iter().map(|note| note.count).collect(),
             dimension: digest.dimension(),
             reach: digest.reach(),
         });
@@ -75,8 +76,7 @@ impl<Method: BatchMethod> Review<'_, Method> {
         }
         let mut overlaps = self.overlaps(&all, &centers, &labels)?;
         let moorings = self.moor(&all, &labels, &mut overlaps, metric);
-        let positions = all.notes.iter().map(|note| note.position).collect();
-        let parts = Some(Parts { centers, weights, labels, positions });
+        let parts = Some(Parts { centers, weights, labels });
         let (mut edition, events) =
             self.publish(Draft { fitted: Arc::new(fitted), pieces, overlaps, parts });
         let anchor = |(label, at): (_, Option<usize>)| {
@@ -183,9 +183,8 @@ impl<Method: BatchMethod> Review<'_, Method> {
                 (last.labels.clone(), last.clusters.iter().map(emptied).collect())
             }
         };
-        let (centers, (weights, own, positions)) =
-            (Points::zeros(last.width(), 0), Default::default());
-        let parts = Some(Parts { centers, weights, labels: own, positions });
+        let (centers, (weights, own)) = (Points::zeros(last.width(), 0), Default::default());
+        let parts = Some(Parts { centers, weights, labels: own });
         let events = changes.into_iter().map(|change| self.event(change, &[])).collect();
         (
             Edition {
@@ -214,7 +213,12 @@ impl<Method: BatchMethod> Review<'_, Method> {
             let (labels, changes) = Tracker::reuse(&old, count, overlaps);
             return (labels, changes, None);
         }
-        let mut tracker = self.last.and_then(|last| last.tracker.clone()).unwrap_or_default();
+        let mut tracker = self.last.and_then(|last| last.tracker.clone()).unwrap_or_else(|| {
+            // If the number of clusters was given until now, their labels are taken.
+            let mut tracker = Tracker::default();
+            tracker.reconcile(&[], old.len(), Vec::new());
+            tracker
+        });
         let (labels, changes) = tracker.reconcile(&old, count, overlaps);
         (labels, changes, Some(tracker))
     }
@@ -237,7 +241,7 @@ fn centers_of(all: &Subclusters, metric: Metric) -> Points {
     centers
 }
 
-/// Gives each cluster the first of its rows with weight that is nearest to its centre.
+/// Gives each cluster without one the first of its rows with weight that is nearest to its centre.
 fn find_exemplars(
     clusters: &mut [ClusterInfo],
     (chunk, metric): (Chunk, Metric),
@@ -268,7 +272,8 @@ fn find_exemplars(
         })?;
     for (at, cluster) in clusters.iter_mut().enumerate() {
         let nearest = found.iter().map(|own| own[at]).min_by(|a, b| a.0.total_cmp(&b.0));
-        cluster.exemplar = nearest.filter(|(squared, _)| squared.is_finite()).map(|(_, row)| row);
+        cluster.exemplar =
+            cluster.exemplar.or(nearest.filter(|it| it.0.is_finite()).map(|it| it.1));
     }
     Ok(())
 }

@@ -16,8 +16,8 @@ use crate::distance::{Metric, Rows};
 
 /// The most rows between two clusterings, for each subcluster.
 const PATIENCE: u64 = 64;
-/// The most half-lives between two.
-const STALE: f64 = 0.5;
+/// The half-lives between two: in a busy stream, and at most.
+const STALE: [f64; 2] = [0.5, 2.0];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Streaming {
@@ -114,9 +114,9 @@ impl<Method: BatchMethod> Summarised<Method> {
         let novel = digest.novel_rows().saturating_add(novel);
         // Whoever wants no labels has little use for the clusters between the first and the last.
         let (wait, novel) =
-            if self.streaming.labels_rows { (wait, novel) } else { (wait.saturating_mul(256), 0) };
+            if self.streaming.labels_rows { (wait, novel) } else { (wait.saturating_mul(16), 0) };
         rows >= wait.max(1)
-            || self.backlog.half_lives + more.half_lives >= STALE
+            || self.backlog.half_lives + more.half_lives >= STALE[usize::from(2 * rows < size)]
             || (!digest.is_exact() && novel >= size.max(rows / 8))
     }
 
@@ -138,9 +138,10 @@ impl<Method: BatchMethod> Summarised<Method> {
         // Most fits are never continued, and a few parts for each centre are enough for that.
         let is_rough = self.edition.as_ref().is_some_and(|it| Method::kept(&it.fitted).is_none())
             && rows.len() > budget;
+        let each = if grain == Grain::Sample { 128 } else { 16 };
         let parts = count
             .filter(|_| is_rough)
-            .map_or(budget, |count| count.saturating_mul(16).max(256).min(budget));
+            .map_or(budget, |count| count.saturating_mul(each).max(256).min(budget));
         let mut digest = Digest::new(metric, width, parts, grain);
         digest.add(&rows, None, (0, offsets), self.streaming.clock.unit(), control)?;
         digest.widen(budget);
@@ -228,7 +229,7 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
     }
 
     fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
-        let outcome = if self.method.manner().grain == Grain::Rows {
+        let outcome = if self.method.manner().grain.keeps_rows() {
             let ((edition, events), labels) = self.review(control).of_rows(chunk)?;
             let is_kept = Method::kept(&edition.fitted).is_some();
             self.edition = Some(Arc::new(edition));
@@ -293,7 +294,10 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let (metric, mut other) = (self.metric()?, same_kind::<Self>(other)?.clone());
         other.resume(control)?;
-        let Some(theirs) = &other.digest else { return Ok(Vec::new()) };
+        let Some(theirs) = &other.digest else {
+            self.seen += other.seen;
+            return Ok(Vec::new());
+        };
         require!(other.metric()? == metric, "the models differ in metric");
         check_widths(self.width(), theirs.width())?;
         self.resume(control)?;

@@ -1,7 +1,7 @@
 //! The clusters of a lattice, and which of them get labels.
 //!
 //! A cluster shows again in every projection of its subspace, and often with an axis of mere noise added.
-//! So going from the most axes to the fewest, and by weight, a cluster *stands out* only if it is
+//! So going from the most axes to the fewest, and by density, a cluster *stands out* only if it is
 //! concentrated along each of its axes, and those that stood out before do not explain most of it.
 
 use rustc_hash::FxHashMap;
@@ -16,7 +16,7 @@ use crate::stream::{Label, NOISE};
 /// To be concentrated along an axis, a cluster must hold this many times what an even spread along it
 /// would put there, and this many standard deviations more.
 const LEAST_LIFT: f64 = 1.25;
-const LEAST_DEVIATIONS: f64 = 3.0;
+const LEAST_DEVIATIONS: f64 = 4.5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cluster {
@@ -113,7 +113,7 @@ pub struct Census<'a> {
 }
 
 impl Census<'_> {
-    /// Those that stand out, and the others. Both go from the most axes to the fewest, and by weight.
+    /// Those that stand out, and the others. Both go from the most axes to the fewest, and by density.
     pub fn clusters(&self, control: &Control) -> Result<[Vec<Cluster>; 2]> {
         let [mut outstanding, mut others] = [Vec::<Cluster>::new(), Vec::new()];
         for level in self.lattice.levels.iter().rev() {
@@ -143,12 +143,16 @@ impl Census<'_> {
             let even =
                 cluster.units.iter().map(face_weight).sum::<f64>() / f64::from(self.intervals);
             weight > LEAST_LIFT * even
-                && weight > even + LEAST_DEVIATIONS * (even * self.row_weight).sqrt()
+                && weight
+                    > even
+                        + LEAST_DEVIATIONS
+                            * (even * (1.0 - f64::from(self.intervals).recip()) * self.row_weight)
+                                .sqrt()
         })
     }
 }
 
-/// The heaviest first.
+/// The densest first.
 fn components(level: &Level) -> Vec<Cluster> {
     let (count, mut next) = (level.dense.len(), Vec::new());
     let mut unions = Unions::apart(count);
@@ -163,6 +167,8 @@ fn components(level: &Level) -> Vec<Cluster> {
     let mut members = vec![Vec::new(); groups.iter().max().map_or(0, |most| *most as usize + 1)];
     groups.into_iter().zip(&level.dense).for_each(|(group, &at)| members[group as usize].push(at));
     let mut clusters = Vec::from_iter(members.iter().map(|own| Cluster::of(level, own)));
-    clusters.sort_by_cached_key(|cluster| std::cmp::Reverse(cluster.weight().to_bits()));
+    clusters.sort_by_cached_key(|cluster| {
+        std::cmp::Reverse((cluster.weight() / cluster.units.len() as f64).to_bits())
+    });
     clusters
 }

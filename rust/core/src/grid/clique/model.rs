@@ -252,7 +252,10 @@ impl Learner for Clique {
 
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let other: &Self = same_kind(other)?;
-        let Some(theirs) = &other.subspaces else { return Ok(Vec::new()) };
+        let Some(theirs) = &other.subspaces else {
+            self.seen += other.seen;
+            return Ok(Vec::new());
+        };
         check_widths(self.subspaces.as_ref().map(|own| own.width()), theirs.width())?;
         let ours = self.subspaces.as_ref().unwrap_or(theirs);
         require!(

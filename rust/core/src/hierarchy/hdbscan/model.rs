@@ -14,6 +14,10 @@ use crate::hierarchy::reachability::Reachability;
 use crate::neighbors::Algorithm;
 use crate::stream::{BatchMethod, Chunk, Label, Manner, NOISE, Weighted, means_of};
 
+/// Heights among bubbles are guesses. So that merged noise does not pass for a cluster, one must be born
+/// at this many times the squared height at which its last row leaves.
+const LEAST_CONTRAST: f64 = 1.1;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hdbscan {
     /// `None` for a matrix of distances.
@@ -116,7 +120,19 @@ impl Densities {
                 |at| self.corpus.weight(at),
                 min_cluster_size,
             );
-            let owners = selection.owners(&tree.clusters);
+            let mut owners = selection.owners(&tree.clusters);
+            if let Some(cloud) = self.corpus.bubbles().and(self.corpus.cloud()) {
+                let (depths, squared) = (tree.depths(), |height| cloud.metric().limit(height));
+                let is_faint = |at: usize| {
+                    owners[at] as usize == at
+                        && squared(tree.clusters[at].birth) < LEAST_CONTRAST * squared(depths[at])
+                };
+                let faint = Vec::from_iter((0..owners.len()).map(is_faint));
+                owners
+                    .iter_mut()
+                    .filter(|it| faint.get(**it as usize) == Some(&true))
+                    .for_each(|it| *it = NOBODY);
+            }
             let root_reach =
                 if selection.epsilon > 0.0 { selection.epsilon } else { tree.clusters[0].death };
             let owner = |&(cluster, height): &(u32, f64)| match owners[cluster as usize] {

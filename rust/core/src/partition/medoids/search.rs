@@ -1,5 +1,7 @@
 //! The ways to start medoids, and to swap them until none can improve.
 
+use std::sync::Arc;
+
 use super::swaps::{Memo, Offer, Population, Swaps};
 use crate::base::{Control, Masses, Random, Result, ensure_memory};
 use crate::distance::{Columns, OCTET, Source};
@@ -12,7 +14,7 @@ const MOST_KEPT: f64 = 1e9;
 /// All points as candidates, in an order.
 pub struct Candidates {
     rows: Vec<u32>,
-    memos: Vec<Memo>,
+    memos: Arc<[Memo]>,
 }
 
 impl Candidates {
@@ -27,6 +29,12 @@ impl Candidates {
         let memos =
             (0..rows.len().div_ceil(BLOCK)).filter(|_| keeps).map(|_| Memo::default()).collect();
         Self { rows, memos }
+    }
+
+    /// At least so many of them, if there are. They share their memos with these.
+    pub fn first(&self, count: usize) -> Self {
+        let rows = self.rows[..count.next_multiple_of(BLOCK).min(self.rows.len())].to_vec();
+        Self { rows, memos: self.memos.clone() }
     }
 
     fn blocks(&self) -> impl Iterator<Item = (&[u32], Option<&Memo>)> + Clone {

@@ -32,6 +32,9 @@ const HEAVIEST: f64 = 6.0;
 pub enum Grain {
     /// Every row is kept.
     Rows,
+    /// The same, and an exemplar is not the row nearest its mean but one drawn by weight. Exemplars
+    /// then have the quantiles of the rows, which means do not.
+    Sample,
     /// Subclusters take rows up to this variance.
     Variance(f64),
     /// They take rows within this squared distance. Those under a weight are dropped to make room.
@@ -87,7 +90,10 @@ impl Arrivals<'_> {
 
 impl Digest {
     pub fn new(metric: Metric, width: usize, budget: usize, grain: Grain) -> Self {
-        let (twigs, signs) = (vec![Twig::new(Subclusters::new(metric, width))], Signs::default());
+        let (twigs, signs) = (
+            vec![Twig::new(Subclusters::new(metric, width, grain == Grain::Sample))],
+            Signs::default(),
+        );
         Self {
             metric,
             width,
@@ -172,7 +178,7 @@ impl Digest {
     }
 
     pub fn subclusters(&self) -> Subclusters {
-        let mut all = Subclusters::new(self.metric, self.width);
+        let mut all = Subclusters::new(self.metric, self.width, self.grain == Grain::Sample);
         self.twigs.iter().for_each(|twig| all.append(&twig.members, 0..twig.members.len()));
         all
     }
@@ -208,7 +214,9 @@ impl Digest {
         while done < count {
             control.check()?;
             let size = match (&self.routers, self.grain) {
-                (None, Grain::Rows) => (self.budget + 1).saturating_sub(self.len()).max(1),
+                (None, Grain::Rows | Grain::Sample) => {
+                    (self.budget + 1).saturating_sub(self.len()).max(1)
+                }
                 (None, _) => 1,
                 // Early rows move the means most, so they are taken one by one.
                 _ => (self.added as usize / 256).clamp(1, self.budget.clamp(64, 1 << 12) * 4),
@@ -293,7 +301,7 @@ impl Digest {
             return self.replant(self.subclusters(), unit, control);
         }
         if self.routers.is_none() {
-            let should_start = self.grain != Grain::Rows && len > 0;
+            let should_start = !self.grain.keeps_rows() && len > 0;
             return if should_start { self.plant(self.subclusters(), control) } else { Ok(()) };
         }
         let size = twig_size(len);
@@ -373,7 +381,8 @@ impl Digest {
         unit: f64,
         control: &Control,
     ) -> Result<()> {
-        let (mut all, mut theirs) = (self.subclusters(), other.subclusters());
+        let (was_empty, mut all, mut theirs) =
+            (self.is_empty(), self.subclusters(), other.subclusters());
         theirs.fade(factor);
         for note in &mut theirs.notes {
             (note.position, note.label, note.labelled) = (note.position + seen, NOISE, 0.0);
@@ -387,12 +396,18 @@ impl Digest {
             return Ok(());
         }
         let variance = if let Grain::Variance(variance) = self.grain { variance } else { 0.0 };
-        thinning::merge_within(&mut all, self.reach().max(variance), control)?;
+        if !was_empty {
+            thinning::merge_within(&mut all, self.reach().max(variance), control)?;
+        }
         self.replant(all, unit, control)
     }
 }
 
 impl Grain {
+    pub fn keeps_rows(self) -> bool {
+        matches!(self, Self::Rows | Self::Sample)
+    }
+
     fn reach(self) -> f64 {
         if let Self::Reach { squared, .. } = self { squared } else { 0.0 }
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Arrivals;
-use crate::base::Points;
+use crate::base::{Points, Random};
 use crate::distance::{Metric, exact};
 use crate::stream::{Label, Moments, NOISE};
 
@@ -14,6 +14,8 @@ pub struct Subclusters {
     /// A row near each mean, as it was given.
     pub exemplars: Points,
     pub notes: Vec<Note>,
+    /// Whether exemplars are drawn by weight instead.
+    are_drawn: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -34,9 +36,9 @@ pub struct Note {
 
 impl Subclusters {
     /// `width` is that of rows as they are given.
-    pub fn new(metric: Metric, width: usize) -> Self {
+    pub fn new(metric: Metric, width: usize, are_drawn: bool) -> Self {
         let moments = Moments::empty(metric.placed_width(width), 0);
-        Self { moments, exemplars: Points::zeros(width, 0), notes: Vec::new() }
+        Self { moments, exemplars: Points::zeros(width, 0), notes: Vec::new(), are_drawn }
     }
 
     pub fn is_sound(&self, metric: Metric, width: usize) -> bool {
@@ -106,6 +108,7 @@ impl Subclusters {
             moments: Moments::empty(self.moments.width(), 0),
             exemplars: Points::zeros(self.exemplars.width(), 0),
             notes: Vec::new(),
+            are_drawn: self.are_drawn,
         };
         selected.append(self, chosen);
         selected
@@ -119,11 +122,20 @@ impl Subclusters {
         }
     }
 
+    /// Whether newcomers with this share of the weight give the exemplar.
+    #[inline(always)]
+    pub(super) fn prefers(&self, are_nearer: bool, share: f64, seed: u64) -> bool {
+        if self.are_drawn { Random::new(seed).unit() < share } else { are_nearer }
+    }
+
     /// Moves the rows of `gone` into `kept`. The heavier gives the exemplar, and the more labelled the label.
     pub fn join(&mut self, kept: usize, gone: usize) {
         let (ours, theirs) = (self.notes[kept], self.notes[gone]);
+        let [own, other] = [kept, gone].map(|at| self.moments.weights()[at]);
+        let seed = theirs.position.rotate_left(32) ^ ours.position;
+        let takes_theirs = self.prefers(other > own, other / (own + other), seed);
         let note = &mut self.notes[kept];
-        if self.moments.weights()[gone] > self.moments.weights()[kept] {
+        if takes_theirs {
             let exemplar = self.exemplars[gone].to_vec();
             self.exemplars[kept].copy_from_slice(&exemplar);
             note.position = theirs.position;

@@ -115,10 +115,12 @@ impl Twig {
                     );
                 }
                 members.moments.add(simd, at, row, weight);
+                let is_exemplar =
+                    members.prefers(squared < members.notes[at].offset, weight / total, position);
                 let note = &mut members.notes[at];
                 (note.rows, note.count) = (note.rows + factor, note.count + 1.0);
                 signs.novel += u64::from(note.labelled == 0.0);
-                if squared < note.offset {
+                if is_exemplar {
                     (note.position, note.offset) = (position, squared);
                     arrivals.given(index).copy_to(&mut members.exemplars[at]);
                 }
