@@ -262,7 +262,7 @@ CASES = {
     "medoids-2d": _medoids(lambda: _map(10_000), 100),
     "medoids-digits": _medoids(lambda: digit_images(5000), 10),
     "medoids-tiny": _medoids(lambda: blobs(500, 4, 5, 2, float), 5),
-    "clarans": _medoids(lambda: blobs(1000, 4, 5, 2, float), 5, 10, robust.CLARANS),
+    "clarans": _medoids(lambda: blobs(300, 4, 5, 2, float), 5, 10, robust.CLARANS),
     "clarans-1m": _medoids(
         lambda: blobs(1_000_000, 12, 20), 20, 10, {"shoal": robust.ours("CLARANS")}
     ),

@@ -1,4 +1,4 @@
-"""Streams 20 million generated rows through each bounded estimator, and shows that memory stays flat."""
+"""Streams 20 million generated rows through each bounded estimator, and shows their memory."""
 
 import time
 

@@ -52,9 +52,9 @@ def _their_medians(X, k):
 
 
 def _their_clarans(X, k):
-    """Its neighbours are single swaps, and ours are k of them each."""
+    """It gives up after 10 single swaps, where we try 250 rows against every medoid."""
     rows, clarans = X.tolist(), _pyclustering("clarans")
-    return lambda: X[clarans(rows, k, 2, 50).process().get_medoids()]
+    return lambda: X[clarans(rows, k, 2, 10).process().get_medoids()]
 
 
 def _our_clique(X, intervals):

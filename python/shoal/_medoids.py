@@ -66,8 +66,7 @@ class KMedoids(_MedoidFamily):
     method : {"fasterpam", "pam"}
         Whether to make each swap that helps, or only ever the best of all.
     init : {"auto", "k-medoids++", "build", "random"} or array of row indices
-        "auto" is "build" for "pam", and otherwise "k-medoids++", of which "fasterpam" takes the
-        most promising of three. Indices count only in `fit`.
+        "auto" is "build" for "pam", and otherwise "k-medoids++". Indices count only in `fit`.
     n_init : int
         The number of runs, of which the best wins.
     max_iter : int

@@ -1,7 +1,7 @@
 //! The whole matrix of distances between rows and points.
 
 use super::lanes::Lane;
-use super::{Cloud, Metric, OCTET, Rows, Targets, blocks};
+use super::{Cloud, Metric, Rows, Targets, blocks};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Points, Result};
 
@@ -31,7 +31,8 @@ impl Targets {
         answer: impl Fn(&[f64], &mut [T]) + Sync,
     ) -> Result<()> {
         let (metric, cycles) = (self.metric(), self.cycles_per_row());
-        let (step, batch) = (OCTET * (1 + 12_000 / cycles), OCTET * (256 / self.stride()).max(1));
+        let batch = self.batch();
+        let step = batch * (1 + 100_000 / (batch * cycles));
         let tasks = blocks(0..matrix.height, step).zip(out.chunks_mut(step * each));
         control.map(matrix.height.saturating_mul(cycles), tasks, |(range, out)| {
             let rows = Cloud::new(&Rows::part(matrix, range, metric)?, metric, &Control::new(1))?;

@@ -5,6 +5,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
+use smallvec::SmallVec;
 
 use super::step::{Product, Step, with_step};
 use super::tile::{self, Line, crossed, lanes_of, with_tile_height};
@@ -14,6 +15,8 @@ use crate::base::math::sum_of_products;
 use crate::base::simd::{inlined, with_simd};
 
 const LEAST_REMAINDER: f64 = 1e-4;
+/// The rows that are copied together, and share the reading of the points.
+const MOST_AT_ONCE: usize = 64;
 
 /// For dot products: the origin that the lines are about, and their squared lengths.
 type Products = (Vec<f64>, Vec<f64>);
@@ -75,6 +78,11 @@ impl Targets {
         self.stride() / OCTET * per_vector + 10
     }
 
+    /// How many rows to ask for at once: few if their distances outweigh the points.
+    pub fn batch(&self) -> usize {
+        OCTET * (256 / self.stride()).max(self.points.width() / 16).clamp(1, MOST_AT_ONCE / OCTET)
+    }
+
     /// Makes `out` the distances from one of `rows` after another. None depends on the other rows.
     pub fn fill(&self, cloud: &Cloud, rows: &[u32], out: &mut Vec<f64>) {
         out.resize(rows.len() * self.stride(), 0.0);
@@ -87,7 +95,11 @@ impl Targets {
             }
             return;
         }
-        with_simd!(simd => self.measure(simd, cloud, rows, out));
+        for (rows, out) in
+            rows.chunks(MOST_AT_ONCE).zip(out.chunks_mut(MOST_AT_ONCE * self.stride()))
+        {
+            with_simd!(simd => self.measure(simd, cloud, rows, out));
+        }
         if self.metric == Metric::Cosine {
             for (&row, out) in rows.iter().zip(out.chunks_exact_mut(self.stride())) {
                 self.blanks.iter().for_each(|&at| out[at] = 1.0);
@@ -131,69 +143,76 @@ impl Targets {
     ) {
         let (width, stride, takes_root) =
             (cloud.width(), self.stride(), self.metric == Metric::Euclidean);
-        let mut copies = smallvec::SmallVec::<[f64; 128]>::from_elem(0.0, width * HEIGHT);
-        let (zero, panels) = (f64x8::splat(simd, 0.0), stride / OCTET);
-        let panel = inlined!(|index: usize| &self.lines[index * width..][..width]);
-        let take = inlined!(|a, b, sum| step.take(a, b, sum));
-        let mut ahead = rows.chunks(HEIGHT).skip(1);
-        for (rows, out) in rows.chunks(HEIGHT).zip(out.chunks_mut(HEIGHT * stride)) {
-            ahead.next().unwrap_or_default().iter().for_each(|&row| cloud.prefetch(row as usize));
-            let mut squares = [0.0; HEIGHT];
-            for ((&row, copy), square) in
-                rows.iter().zip(copies.chunks_exact_mut(width)).zip(&mut squares)
+        // Each row is followed by its squared length.
+        let mut copies = SmallVec::<[f64; 128]>::from_elem(
+            0.0,
+            (width + 1) * rows.len().next_multiple_of(HEIGHT),
+        );
+        for (at, (&row, copy)) in rows.iter().zip(copies.chunks_exact_mut(width + 1)).enumerate() {
+            cloud.prefetch(rows[(at + OCTET).min(rows.len() - 1)] as usize);
+            cloud.row(row as usize).copy_to(&mut copy[..width]);
+        }
+        if let Some((origin, _)) = products {
+            for copy in copies.chunks_exact_mut(width + 1) {
+                copy[width] = subtract(simd, origin, &mut copy[..width]);
+            }
+        }
+        let mut store = inlined!(|mut sum: f64x8<S>, at: usize, index: usize| {
+            if let Some(out) =
+                out.get_mut(at * stride + index * OCTET..).and_then(<[_]>::first_chunk_mut)
             {
-                cloud.row(row as usize).copy_to(copy);
-                if let Some((origin, _)) = products {
-                    *square = subtract(simd, origin, copy);
-                }
-            }
-            let mut own = [&[][..]; HEIGHT];
-            for (at, own) in own.iter_mut().enumerate() {
-                *own = &copies[at * width..][..width];
-            }
-            let coordinate = inlined!(|axis: usize, at: usize| f64x8::splat(simd, own[at][axis]));
-            let mut store = inlined!(|mut sum: f64x8<S>, at: usize, index: usize| {
-                if let Some(out) =
-                    out.get_mut(at * stride + index * OCTET..).and_then(<[_]>::first_chunk_mut)
-                {
-                    if let Some((_, others)) = products {
-                        let both = f64x8::from_slice(simd, &others[index * OCTET..][..OCTET])
-                            + squares[at];
-                        sum = sum.mul_add(-2.0, both);
-                        let unsure = sum.simd_le(both * LEAST_REMAINDER).to_bitmask();
-                        if unsure != 0 {
-                            let row = cloud.row(rows[at] as usize);
-                            sum = f64x8::load_array(
-                                simd,
-                                self.settle(row, index, unsure, sum.to_array()),
-                            );
-                        }
+                if let Some((_, others)) = products {
+                    let both = f64x8::from_slice(simd, &others[index * OCTET..][..OCTET])
+                        + copies[at * (width + 1) + width];
+                    sum = sum.mul_add(-2.0, both);
+                    let unsure = sum.simd_le(both * LEAST_REMAINDER).to_bitmask();
+                    if unsure != 0 {
+                        let row = cloud.row(rows[at] as usize);
+                        sum = f64x8::load_array(
+                            simd,
+                            self.settle(row, index, unsure, sum.to_array()),
+                        );
                     }
-                    if takes_root { sum.sqrt() } else { sum }.store_array(out);
                 }
-            });
+                if takes_root { sum.sqrt() } else { sum }.store_array(out);
+            }
+        });
+        let (zero, panels, take) =
+            (f64x8::splat(simd, 0.0), stride / OCTET, inlined!(|a, b, sum| step.take(a, b, sum)));
+        let mut index = 0;
+        while index < panels {
             // Where registers allow, two panels share each coordinate that is loaded.
-            let paired = if HEIGHT == OCTET { panels / 2 * 2 } else { 0 };
-            for index in (0..paired).step_by(2) {
-                let both = [panel(index), panel(index + 1)];
-                let line = inlined!(|axis: usize, side: usize| f64x8::load_array_ref(
-                    simd,
-                    &both[side][axis].0
-                ));
-                let sums: [[_; 2]; HEIGHT] = crossed(zero, width, (coordinate, line), take);
+            let is_paired = HEIGHT == OCTET && index + 1 < panels;
+            let lines = [index, index + usize::from(is_paired)];
+            let lines = [
+                &self.lines[lines[0] * width..][..width],
+                &self.lines[lines[1] * width..][..width],
+            ];
+            let line = inlined!(|axis: usize, side: usize| f64x8::load_array_ref(
+                simd,
+                &lines[side][axis].0
+            ));
+            for first in (0..rows.len()).step_by(HEIGHT) {
+                let mut own = [&[][..]; HEIGHT];
                 for at in 0..HEIGHT {
-                    store(sums[at][0], at, index);
-                    store(sums[at][1], at, index + 1);
+                    own[at] = &copies[(first + at) * (width + 1)..][..width];
+                }
+                let coordinate =
+                    inlined!(|axis: usize, at: usize| f64x8::splat(simd, own[at][axis]));
+                if is_paired {
+                    let sums: [[_; 2]; HEIGHT] = crossed(zero, width, (coordinate, line), take);
+                    for at in 0..HEIGHT {
+                        store(sums[at][0], first + at, index);
+                        store(sums[at][1], first + at, index + 1);
+                    }
+                } else {
+                    let sums: [[_; 1]; HEIGHT] = crossed(zero, width, (coordinate, line), take);
+                    for at in 0..HEIGHT {
+                        store(sums[at][0], first + at, index);
+                    }
                 }
             }
-            for index in paired..panels {
-                let lines = panel(index);
-                let line = inlined!(|axis: usize, _| f64x8::load_array_ref(simd, &lines[axis].0));
-                let sums: [[_; 1]; HEIGHT] = crossed(zero, width, (coordinate, line), take);
-                for at in 0..HEIGHT {
-                    store(sums[at][0], at, index);
-                }
-            }
+            index += 1 + usize::from(is_paired);
         }
     }
 

@@ -68,7 +68,7 @@ impl Medians {
         control: &Control,
     ) -> Result<Vec<u32>> {
         let drawn = points.draw_distinct(self.clusters, random);
-        let sample = points.sample(1024.max(20 * self.clusters), &drawn, random);
+        let sample = points.sample(2048.max(20 * self.clusters), &drawn, random);
         let sample = sample.of(points.source);
         let candidates = Candidates::new(sample, Some(random), true);
         let (mut swaps, mut cap) =

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::review::Review;
 use super::{
-    BatchMethod, Chunk, Clock, Edition, Event, Grain, Labels, Lapse, Learner, Manner, NOISE,
-    Outcome, Predictor, Time, check_widths, same_kind,
+    BatchMethod, Chunk, Clock, Edition, Event, Label, Labels, Lapse, Learner, NOISE, Outcome,
+    Predictor, Time, check_widths, same_kind,
 };
 use crate::base::{Control, Error, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows};
@@ -124,27 +124,24 @@ impl<Method: BatchMethod> Summarised<Method> {
         Digest::new(metric, width, self.streaming.budget, self.method.manner().grain)
     }
 
-    /// A new digest of all the rows of a fit.
+    /// A new digest of all the rows of a fit. Their offsets are as in [`Digest::add`].
     fn digest_of(
         &self,
         chunk: Chunk,
-        offsets: Option<&[u32]>,
+        (offsets, labels): (Option<&[u32]>, Option<&[Label]>),
         control: &Control,
     ) -> Result<Digest> {
         let (metric, width) = (self.metric()?, chunk.matrix.width);
         let rows = Rows::to_fit(chunk.matrix, chunk.weights, metric, control)?;
         self.check_memory(rows.len(), width)?;
-        let (Manner { grain, count, .. }, budget) = (self.method.manner(), self.streaming.budget);
-        // Most fits are never continued, and a few parts for each centre are enough for that.
-        let is_rough = self.edition.as_ref().is_some_and(|it| Method::kept(&it.fitted).is_none())
-            && rows.len() > budget;
-        let each = if grain == Grain::Sample { 128 } else { 16 };
-        let parts = count
-            .filter(|_| is_rough)
-            .map_or(budget, |count| count.saturating_mul(each).max(256).min(budget));
-        let mut digest = Digest::new(metric, width, parts, grain);
-        digest.add(&rows, None, (0, offsets), self.streaming.clock.unit(), control)?;
-        digest.widen(budget);
+        let mut digest = self.new_digest(metric, width);
+        match labels.zip(self.method.manner().count) {
+            // Most fits are never continued, and a few parts for each centre are enough for that.
+            Some(clusters) if rows.len() > self.streaming.budget => {
+                digest.sketch(&rows, clusters, control)?
+            }
+            _ => digest.add(&rows, None, (0, offsets), self.streaming.clock.unit(), control)?,
+        }
         if let Some(edition) = &self.edition {
             digest.label(edition.label(digest.subclusters().exemplars.as_matrix(), control)?);
         }
@@ -163,7 +160,8 @@ impl<Method: BatchMethod> Summarised<Method> {
         let kept = self.edition.as_ref().filter(|_| self.digest.is_none());
         if let Some((matrix, weighted)) = kept.and_then(|edition| Method::kept(&edition.fitted)) {
             let (offsets, weights) = weighted.as_ref().map(|(a, b)| (&a[..], &b[..])).unzip();
-            self.digest = Some(self.digest_of(Chunk::plain(matrix, weights), offsets, control)?);
+            self.digest =
+                Some(self.digest_of(Chunk::plain(matrix, weights), (offsets, None), control)?);
         }
         Ok(())
     }
@@ -234,11 +232,11 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
             let is_kept = Method::kept(&edition.fitted).is_some();
             self.edition = Some(Arc::new(edition));
             if !is_kept && self.metric().is_ok() {
-                self.digest = Some(self.digest_of(chunk, None, control)?);
+                self.digest = Some(self.digest_of(chunk, (None, Some(&labels)), control)?);
             }
             Outcome { labels: Labels::Long(labels), events }
         } else {
-            self.digest = Some(self.digest_of(chunk, None, control)?);
+            self.digest = Some(self.digest_of(chunk, (None, None), control)?);
             let events = self.recluster(control)?;
             self.outcome(chunk, events, control)?
         };

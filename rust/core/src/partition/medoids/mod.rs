@@ -69,23 +69,6 @@ impl Medoids {
         Swaps::new(points, medoids, f64::INFINITY, control)
     }
 
-    /// The best of a few starts, after swaps with the same few candidates. That tells their valleys apart
-    /// for about the time of one pass.
-    fn audition<'a>(
-        &self,
-        points: Population<'a>,
-        all: &Candidates,
-        random: &mut Random,
-        control: &'a Control,
-    ) -> Result<Swaps<'a>> {
-        let few = all.first((points.rows.len() / 16).max(6 * self.clusters));
-        least_by(3, |_| {
-            let mut swaps = self.begin(points, random, control)?;
-            swaps.descend(&few, usize::MAX, 3)?;
-            Ok((swaps.cost(), swaps))
-        })
-    }
-
     fn check_start(&self, rows: &[i64], points: Population) -> Result<Vec<u32>> {
         require!(
             rows.len() == self.clusters,
@@ -123,16 +106,17 @@ impl Medoids {
         let is_random = !is_steepest || matches!(self.start, Start::PlusPlus | Start::Random);
         least_by(if is_random { self.runs } else { 1 }, |_| {
             let candidates = candidates(random);
-            let mut swaps = match self.start {
-                Start::PlusPlus if self.search == Search::FasterPam && self.max_passes > 0 => {
-                    self.audition(points, &candidates, random, control)?
-                }
-                _ => self.begin(points, random, control)?,
-            };
+            let mut swaps = self.begin(points, random, control)?;
             let passes = match is_steepest {
                 true => swaps.descend_steepest(&candidates, self.max_passes)?,
                 false => swaps.descend(&candidates, patience, self.max_passes)?,
             };
+            if self.search == Search::FasterPam
+                && passes < self.max_passes
+                && !matches!(self.start, Start::Given(_))
+            {
+                swaps.challenge(&candidates, random, self.max_passes - passes)?;
+            }
             Ok((swaps.cost(), (swaps.medoids, passes)))
         })
     }

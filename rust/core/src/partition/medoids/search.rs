@@ -1,7 +1,5 @@
 //! The ways to start medoids, and to swap them until none can improve.
 
-use std::sync::Arc;
-
 use super::swaps::{Memo, Offer, Population, Swaps};
 use crate::base::{Control, Masses, Random, Result, ensure_memory};
 use crate::distance::{Columns, OCTET, Source};
@@ -14,7 +12,7 @@ const MOST_KEPT: f64 = 1e9;
 /// All points as candidates, in an order.
 pub struct Candidates {
     rows: Vec<u32>,
-    memos: Arc<[Memo]>,
+    memos: Vec<Memo>,
 }
 
 impl Candidates {
@@ -29,12 +27,6 @@ impl Candidates {
         let memos =
             (0..rows.len().div_ceil(BLOCK)).filter(|_| keeps).map(|_| Memo::default()).collect();
         Self { rows, memos }
-    }
-
-    /// At least so many of them, if there are. They share their memos with these.
-    pub fn first(&self, count: usize) -> Self {
-        let rows = self.rows[..count.next_multiple_of(BLOCK).min(self.rows.len())].to_vec();
-        Self { rows, memos: self.memos.clone() }
     }
 
     fn blocks(&self) -> impl Iterator<Item = (&[u32], Option<&Memo>)> + Clone {
@@ -145,6 +137,9 @@ impl<'a> Swaps<'a> {
             }
             (failed, judged) = (failed + rows.len(), judged + rows.len());
             let mut offers = self.offers(rows, memo)?;
+            if patience >= count {
+                self.rivals.extend(offers.iter().map(|offer| (offer.change, offer.row)));
+            }
             loop {
                 offers.retain(|offer| offer.change < bar);
                 if offers.is_empty() {
@@ -153,12 +148,47 @@ impl<'a> Swaps<'a> {
                 let chosen = best(&offers, |it| it.change);
                 self.place(chosen.slot, chosen.row)?;
                 (failed, bar) = (0, self.bar());
+                self.rivals.clear();
                 let others =
                     Vec::from_iter(offers.iter().map(|it| it.row).filter(|row| *row != chosen.row));
                 offers = if others.is_empty() { Vec::new() } else { self.offers(&others, None)? };
             }
         }
         Ok(judged.div_ceil(count))
+    }
+
+    /// After a whole descent, starts again a few times among the rows that came closest to a swap. That is
+    /// cheap, and often finds several swaps that only help together.
+    pub fn challenge(
+        &mut self,
+        all: &Candidates,
+        random: &mut Random,
+        most_passes: usize,
+    ) -> Result<()> {
+        let (count, mut rivals) = (self.medoids.len(), std::mem::take(&mut self.rivals));
+        rivals.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let size = (all.rows.len() / 32).max(8 * count).next_multiple_of(OCTET);
+        let mut few = Candidates {
+            rows: rivals.iter().take(size).map(|it| it.1).collect(),
+            memos: Vec::new(),
+        };
+        let mut has_won = false;
+        for _ in (0..3).filter(|_| count > 1 && size <= rivals.len()) {
+            random.shuffle(&mut few.rows);
+            few.memos =
+                all.memos.iter().take(size.div_ceil(BLOCK)).map(|_| Memo::default()).collect();
+            let mut other = Self::new(
+                self.points,
+                few.rows[size - count..].to_vec(),
+                f64::INFINITY,
+                self.control,
+            )?;
+            other.descend(&few, usize::MAX, most_passes)?;
+            if other.cost() < self.cost() + self.bar() {
+                (*self, has_won) = (other, true);
+            }
+        }
+        if has_won { self.descend(all, usize::MAX, most_passes).map(drop) } else { Ok(()) }
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Swaps<'a> {
     /// Rows of the source.
     pub medoids: Vec<u32>,
     pub seats: Vec<Seat>,
+    /// The change and the row of each candidate that has failed since the last swap.
+    pub rivals: Vec<(f64, u32)>,
     /// No point costs more than this distance.
     cap: f64,
     pub control: &'a Control<'a>,
@@ -95,15 +97,21 @@ impl<'a> Swaps<'a> {
         cap: f64,
         control: &'a Control<'a>,
     ) -> Result<Self> {
-        let mut swaps =
-            Self { points, medoids, seats: vec![Seat::far(cap); points.rows.len()], cap, control };
+        let mut swaps = Self {
+            points,
+            medoids,
+            seats: vec![Seat::far(cap); points.rows.len()],
+            rivals: Vec::new(),
+            cap,
+            control,
+        };
         swaps.reseat(None).map(|()| swaps)
     }
 
     /// One medoid that is at distance 0 from everything. A candidate's change is then its cost alone.
     pub fn of_nothing(points: Population<'a>, control: &'a Control<'a>) -> Self {
         let seats = vec![Seat { first: 0.0, ..Seat::far(f64::INFINITY) }; points.rows.len()];
-        Self { points, medoids: vec![0], seats, cap: f64::INFINITY, control }
+        Self { points, medoids: vec![0], seats, rivals: Vec::new(), cap: f64::INFINITY, control }
     }
 
     pub fn cost(&self) -> f64 {

@@ -5,19 +5,20 @@
 //! Schubert, 2020). Over the budget, [`thinning`] merges the nearest subclusters, and the reach grows
 //! to spare such merges. A subcluster that grows too heavy is halved. Among `m` subclusters a row costs O(d sqrt m). Ties go to the first.
 
+mod arrivals;
 mod subclusters;
 mod thinning;
 mod twig;
 
+use arrivals::{Arrivals, with_arrivals};
 use serde::{Deserialize, Serialize};
 pub use subclusters::Subclusters;
-use twig::{Limits, Signs, Twig};
+use twig::{Limits, Signs, Twig, sprout, twig_size};
 
 use super::{Label, Lapse, NOISE};
 use crate::base::simd::with_simd;
-use crate::base::{Buckets, Control, Matrix, Points, Result};
-use crate::distance::{Centers, Cloud, Metric, Row, Rows, blocks};
-use crate::neighbors::packets;
+use crate::base::{Buckets, Control, Points, Result};
+use crate::distance::{Centers, Metric, Rows, blocks};
 
 /// A subcluster is forgotten once its rows together have faded to this share of one new row.
 pub const FORGOTTEN: f64 = 1.0 / 1024.0;
@@ -60,34 +61,6 @@ pub struct Digest {
     signs: Signs,
 }
 
-/// Checked rows on their way in.
-struct Arrivals<'a> {
-    given: Matrix<'a>,
-    /// With their weights.
-    placed: &'a Rows<'a>,
-    factors: Option<&'a [f64]>,
-    positions: (u64, Option<&'a [u32]>),
-}
-
-impl Arrivals<'_> {
-    #[inline(always)]
-    fn given(&self, index: usize) -> Row<'_> {
-        Row::plain(self.given.row(index))
-    }
-
-    /// A row's stored weight, and what that would be had it been given 1.
-    #[inline(always)]
-    fn weigh(&self, index: usize) -> (f64, f64) {
-        let factor = self.factors.map_or(1.0, |factors| factors[index]);
-        (self.placed.weight(index) * factor, factor)
-    }
-
-    #[inline(always)]
-    fn position(&self, index: usize) -> u64 {
-        self.positions.0 + self.positions.1.map_or(index as u64, |offsets| offsets[index].into())
-    }
-}
-
 impl Digest {
     pub fn new(metric: Metric, width: usize, budget: usize, grain: Grain) -> Self {
         let (twigs, signs) = (
@@ -118,13 +91,6 @@ impl Digest {
             && (!metric.is_on_globe() || self.width == 2)
             && self.twigs.iter().all(|twig| twig.members.is_sound(metric, self.width))
             && self.routers.as_ref().map_or(self.twigs.len() == 1, has_routes)
-    }
-
-    /// Raises the budget. New rows are then as fine as that allows.
-    pub fn widen(&mut self, budget: usize) {
-        if budget > self.budget {
-            (self.budget, self.reach) = (budget, 0.0);
-        }
     }
 
     pub fn width(&self) -> usize {
@@ -205,12 +171,50 @@ impl Digest {
         unit: f64,
         control: &Control,
     ) -> Result<()> {
-        let lifted = self.metric.is_on_globe().then(|| Cloud::new(rows, self.metric, control));
-        let lifted = lifted.transpose()?.map(|cloud| cloud.placed());
-        let lifted = lifted.as_ref().map(|points| Rows::of_points(points, rows.weights()));
-        let placed = lifted.as_ref().unwrap_or(rows);
-        let arrivals = &Arrivals { given: rows.matrix(), placed, factors, positions };
-        let (mut done, count) = (0, rows.len());
+        with_arrivals(rows, self.metric, (factors, positions), control, |arrivals| {
+            self.admit(arrivals, unit, control)
+        })
+    }
+
+    /// Fills a new digest from rows that a fit has put into `count` clusters. That takes one cheap pass:
+    /// a few rows of each cluster start its subclusters, and the others join the nearest of those.
+    pub fn sketch(
+        &mut self,
+        rows: &Rows,
+        (labels, count): (&[Label], usize),
+        control: &Control,
+    ) -> Result<()> {
+        let each = if self.grain == Grain::Sample { 128 } else { 16 };
+        let (each, mut members) =
+            (each.max(256 / count).min(self.budget / count).max(1), Buckets::default());
+        let cluster = |row: u32| {
+            if rows.weight(row as usize) > 0.0 { labels[row as usize] as usize } else { usize::MAX }
+        };
+        members.sort(count, 0..rows.len() as u32, cluster);
+        let limits = Limits { reach: f64::INFINITY, ..self.limits() };
+        let empty = self.subclusters();
+        let twigs = with_arrivals(rows, self.metric, (None, (0, None)), control, |arrivals| {
+            let clusters = members.iter().filter(|own| !own.is_empty());
+            control.map(rows.len() * (40 + 4 * rows.width()), clusters, |own| {
+                let (mut seeds, runs) = (empty.clone(), own.chunks(own.len().div_ceil(each)));
+                runs.clone().for_each(|run| seeds.open(arrivals, run[0] as usize, 0.0));
+                let mut twig = Twig::new(seeds);
+                for others in Vec::from_iter(runs.flat_map(|run| &run[1..]).copied()).chunks(1024) {
+                    control.check()?;
+                    twig.edit(|members| members.measure_offsets(self.metric));
+                    with_simd!(simd => twig.take(simd, arrivals, (0, others), limits));
+                }
+                Ok(twig)
+            })
+        })?;
+        self.twigs = twigs;
+        let all = self.subclusters();
+        (self.added, self.weight) = (rows.len() as u64, all.moments.weights().iter().sum());
+        self.replant(all, 1.0, control)
+    }
+
+    fn admit(&mut self, arrivals: &Arrivals, unit: f64, control: &Control) -> Result<()> {
+        let (mut done, count) = (0, arrivals.placed.len());
         while done < count {
             control.check()?;
             let size = match (&self.routers, self.grain) {
@@ -324,7 +328,7 @@ impl Digest {
         let target = self.budget - self.budget / 4;
         if all.len() > self.budget {
             if let Grain::Reach { least_weight, .. } = self.grain {
-                drop_lightest(&mut all, target, least_weight * unit);
+                thinning::drop_lightest(&mut all, target, least_weight * unit);
             }
             self.reach = self.reach.max(thinning::thin(
                 &mut all,
@@ -411,38 +415,4 @@ impl Grain {
     fn reach(self) -> f64 {
         if let Self::Reach { squared, .. } = self { squared } else { 0.0 }
     }
-}
-
-fn twig_size(subclusters: usize) -> usize {
-    subclusters.isqrt().max(64)
-}
-
-/// Routers, and for each the subclusters that are nearest to it: about `size`, and at least one.
-fn sprout(all: &Subclusters, size: usize, control: &Control) -> Result<(Points, Vec<Twig>)> {
-    let rows = Rows::of_points(all.moments.means(), None);
-    let order = packets(&Cloud::new(&rows, Metric::Euclidean, control)?, |_| true, control)?;
-    let order =
-        Vec::from_iter(order.iter().flat_map(|packet| packet.points()).map(|&at| at as usize));
-    // Real means, evenly spread through a spatial order: no outlier drags them away.
-    let routers = rows.gather(order.chunks(size).map(|run| run[run.len() / 2]));
-    let (routers, mut routes, mut buckets) =
-        (Centers::among(routers, &rows), Vec::<u32>::new(), Buckets::default());
-    routers.label_blocks(&rows, 0..rows.len(), |_, found| routes.extend(found));
-    buckets.sort(routers.len(), 0..all.len() as u32, |at| routes[at as usize] as usize);
-    let used = Vec::from_iter(
-        routers.points().iter().zip(buckets.iter()).filter(|(_, own)| !own.is_empty()),
-    );
-    let twigs =
-        used.iter().map(|(_, own)| Twig::new(all.select(own.iter().map(|&at| at as usize))));
-    Ok((Points::collect(rows.width(), used.iter().map(|(router, _)| *router)), twigs.collect()))
-}
-
-/// Drops subclusters under a weight, the lightest and then the oldest first, while more than `target` are left.
-fn drop_lightest(all: &mut Subclusters, target: usize, least_weight: f64) {
-    let weights = all.moments.weights();
-    let mut light = Vec::from_iter((0..all.len()).filter(|&at| weights[at] < least_weight));
-    light.sort_unstable_by_key(|&at| (weights[at].to_bits(), all.notes[at].position));
-    let mut is_dropped = vec![false; all.len()];
-    light.into_iter().take(all.len() - target).for_each(|at| is_dropped[at] = true);
-    all.retain(|at, _| !is_dropped[at]);
 }

@@ -146,3 +146,13 @@ fn merge(
     all.retain(|_, _| true);
     (longest, leaps)
 }
+
+/// Drops subclusters under a weight, the lightest and then the oldest first, while more than `target` are left.
+pub fn drop_lightest(all: &mut Subclusters, target: usize, least_weight: f64) {
+    let weights = all.moments.weights();
+    let mut light = Vec::from_iter((0..all.len()).filter(|&at| weights[at] < least_weight));
+    light.sort_unstable_by_key(|&at| (weights[at].to_bits(), all.notes[at].position));
+    let mut is_dropped = vec![false; all.len()];
+    light.into_iter().take(all.len() - target).for_each(|at| is_dropped[at] = true);
+    all.retain(|at, _| !is_dropped[at]);
+}

@@ -5,9 +5,10 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::{Arrivals, Subclusters};
-use crate::base::Points;
+use crate::base::{Buckets, Control, Points, Result};
 use crate::distance::tile::LANES;
-use crate::distance::{Centers, Row, RowPanel, exact};
+use crate::distance::{Centers, Cloud, Metric, Row, RowPanel, Rows, exact};
+use crate::neighbors::packets;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Twig {
@@ -79,7 +80,13 @@ impl Twig {
         guide.reframe_if_stale(rows.magnitude());
         let (mut signs, mut panel) = (Signs::default(), None);
         let mut touched = smallvec::SmallVec::<[u32; LANES]>::with_capacity(offsets.len());
+        let mut ahead = offsets.chunks(LANES).skip(1);
         for offsets in offsets.chunks(LANES) {
+            ahead
+                .next()
+                .unwrap_or_default()
+                .iter()
+                .for_each(|&next| rows.prefetch(first + next as usize));
             let nearest = match *offsets {
                 [offset] => [guide.nearest(rows.row(first + offset as usize)).0; LANES],
                 _ => {
@@ -153,4 +160,28 @@ impl Twig {
         change(&mut self.members);
         self.guide.take_if(|_| self.members.len() != before);
     }
+}
+
+pub fn twig_size(subclusters: usize) -> usize {
+    subclusters.isqrt().max(64)
+}
+
+/// Routers, and for each the subclusters that are nearest to it: about `size`, and at least one.
+pub fn sprout(all: &Subclusters, size: usize, control: &Control) -> Result<(Points, Vec<Twig>)> {
+    let rows = Rows::of_points(all.moments.means(), None);
+    let order = packets(&Cloud::new(&rows, Metric::Euclidean, control)?, |_| true, control)?;
+    let order =
+        Vec::from_iter(order.iter().flat_map(|packet| packet.points()).map(|&at| at as usize));
+    // Real means, evenly spread through a spatial order: no outlier drags them away.
+    let routers = rows.gather(order.chunks(size).map(|run| run[run.len() / 2]));
+    let (routers, mut routes, mut buckets) =
+        (Centers::among(routers, &rows), Vec::<u32>::new(), Buckets::default());
+    routers.label_blocks(&rows, 0..rows.len(), |_, found| routes.extend(found));
+    buckets.sort(routers.len(), 0..all.len() as u32, |at| routes[at as usize] as usize);
+    let used = Vec::from_iter(
+        routers.points().iter().zip(buckets.iter()).filter(|(_, own)| !own.is_empty()),
+    );
+    let twigs =
+        used.iter().map(|(_, own)| Twig::new(all.select(own.iter().map(|&at| at as usize))));
+    Ok((Points::collect(rows.width(), used.iter().map(|(router, _)| *router)), twigs.collect()))
 }
