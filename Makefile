@@ -10,18 +10,21 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 demo: release
 	$(BIN)/python examples/drifting_stream.py
 
-test: lint test-rust test-python
+# A compiler spends much of its time on one core, so the three builds overlap, each in its own folder.
+test: $(VENV)/test $(VENV)/build
+	$(MAKE) --jobs=3 lint test-rust develop
+	$(MAKE) test-python
 
 lint: $(VENV)/test
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --target-dir target/lint --locked --workspace --all-targets -- -D warnings
 
 test-rust:
 	for level in baseline avx2 avx512; do \
-		SHOAL_SIMD=$$level cargo test --locked --quiet -p shoal-core || exit; \
+		SHOAL_SIMD=$$level cargo test --target-dir target/test --locked --quiet -p shoal-core || exit; \
 	done
 
 test-python: develop $(VENV)/test

@@ -40,7 +40,7 @@ def test_labels_may_be_of_any_type():
 @pytest.mark.parametrize("width", [1, 3, 40])
 def test_silhouettes_are_scikit_learns(metric, width):
     random = np.random.default_rng(0)
-    X, labels = random.integers(-2, 3, size=(333, width)), random.integers(-1, 6, size=333)
+    X, labels = random.integers(-2, 3, size=(1111, width)), random.geometric(0.4, size=1111) - 2
     labels[0] = 99
     expected = sklearn.metrics.silhouette_samples(X, labels, metric=metric)
     assert_allclose(

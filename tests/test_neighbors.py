@@ -129,3 +129,9 @@ def test_pairwise_distances_in_other_metrics_and_types():
         shoal.pairwise_distances(X, Y * np.nan)
     with pytest.raises(MemoryError, match="GiB"):
         shoal.pairwise_distances(np.zeros((5_000_000, 1)))
+
+
+def test_long_rows_keep_their_digits_where_dot_products_would_cancel():
+    X = np.random.default_rng(0).normal(size=(70, 40)) + 1e8 * (np.arange(70) % 3)[:, np.newaxis]
+    expected = np.linalg.norm(X[:, np.newaxis] - X, axis=2)
+    assert_allclose(shoal.pairwise_distances(X), expected, rtol=1e-11)

@@ -3,12 +3,15 @@
 use crate::base::{Control, Matrix, Result};
 use crate::distance::{Cloud, Metric, Row, Rows};
 
+/// That of the first row in the stream, and each row's offset from it unless they follow on.
+pub type Positions<'a> = (u64, Option<&'a [u32]>);
+
 pub struct Arrivals<'a> {
     given: Matrix<'a>,
     /// With their weights.
     pub placed: &'a Rows<'a>,
     factors: Option<&'a [f64]>,
-    positions: (u64, Option<&'a [u32]>),
+    positions: Positions<'a>,
 }
 
 impl Arrivals<'_> {
@@ -34,7 +37,7 @@ impl Arrivals<'_> {
 pub fn with_arrivals<T>(
     rows: &Rows,
     metric: Metric,
-    (factors, positions): (Option<&[f64]>, (u64, Option<&[u32]>)),
+    (factors, positions): (Option<&[f64]>, Positions),
     control: &Control,
     work: impl FnOnce(&Arrivals) -> Result<T>,
 ) -> Result<T> {

@@ -10,7 +10,7 @@ mod subclusters;
 mod thinning;
 mod twig;
 
-use arrivals::{Arrivals, with_arrivals};
+use arrivals::{Arrivals, Positions, with_arrivals};
 use serde::{Deserialize, Serialize};
 pub use subclusters::Subclusters;
 use twig::{Limits, Signs, Twig, sprout, twig_size};
@@ -161,13 +161,12 @@ impl Digest {
     }
 
     /// `factors` are the rows' stored weights for each unit of their own, and `unit` is the stored weight
-    /// that counts as 1. `positions` are that of the first row in the stream, and each row's offset from
-    /// it unless they follow on.
+    /// that counts as 1.
     pub fn add(
         &mut self,
         rows: &Rows,
         factors: Option<&[f64]>,
-        positions: (u64, Option<&[u32]>),
+        positions: Positions,
         unit: f64,
         control: &Control,
     ) -> Result<()> {
