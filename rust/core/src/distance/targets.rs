@@ -1,7 +1,7 @@
 //! A few points that many rows are measured against, in f64 tiles.
 //!
 //! Long Euclidean rows go through dot products about an origin amid the points, which is twice as fast.
-//! A distance that has cancelled more than four digits that way is worked out by direct differences.
+//! A distance that has cancelled more than five bits that way is worked out by direct differences.
 
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
@@ -14,7 +14,7 @@ use crate::base::Points;
 use crate::base::math::sum_of_products;
 use crate::base::simd::{inlined, with_simd};
 
-const LEAST_REMAINDER: f64 = 1e-4;
+const LEAST_REMAINDER: f64 = 1.0 / 32.0;
 /// The rows that are copied together, and share the reading of the points.
 const MOST_AT_ONCE: usize = 64;
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Prototypes;
 use super::lloyd::least_by;
-use super::medoids::{Candidates, Population, Swaps};
+use super::medoids::{Population, Swaps};
 use super::seeding::check_start;
 use crate::base::math::least;
 use crate::base::{
@@ -56,36 +56,15 @@ impl Medians {
                 return Ok(centers.clone());
             }
             Start::Random => points.draw_distinct(self.clusters, random),
-            Start::Robust => self.capped_medoids(points, random, control)?,
+            Start::Robust => {
+                let drawn = points.draw_distinct(self.clusters, random);
+                let sample = points.sample(2048.max(20 * self.clusters), &drawn, random);
+                sample.of(points.source).search(drawn, control, |sample, drawn| {
+                    capped_medoids(sample, drawn, random, control)
+                })?
+            }
         };
         Ok(rows.gather(chosen.into_iter().map(|row| row as usize)))
-    }
-
-    fn capped_medoids(
-        &self,
-        points: Population,
-        random: &mut Random,
-        control: &Control,
-    ) -> Result<Vec<u32>> {
-        let drawn = points.draw_distinct(self.clusters, random);
-        let sample = points.sample(2048.max(20 * self.clusters), &drawn, random);
-        let sample = sample.of(points.source);
-        let candidates = Candidates::new(sample, Some(random), true);
-        let (mut swaps, mut cap) =
-            (Swaps::new(sample, drawn, f64::INFINITY, control)?, f64::INFINITY);
-        for round in 0..8 {
-            let distances =
-                swaps.seats.iter().map(|seat| seat.first).zip(sample.weights.iter().copied());
-            let bulk = weighted_quantile(&mut Vec::from_iter(distances), BULK).unwrap_or(0.0);
-            // With most rows on the medoids, no scale tells an outlier from a cluster.
-            let lower = if bulk > 0.0 { CAP * bulk } else { cap };
-            if round > 0 && !(lower < 0.75 * cap) {
-                break;
-            }
-            (swaps, cap) = (Swaps::new(sample, swaps.medoids, lower, control)?, lower);
-            swaps.descend(&candidates, usize::MAX, 4)?;
-        }
-        Ok(swaps.medoids)
     }
 
     /// The cost, the centres and the iterations.
@@ -137,6 +116,29 @@ impl Medians {
         }
         unreachable!("the iterations are counted")
     }
+}
+
+fn capped_medoids(
+    sample: Population,
+    drawn: Vec<u32>,
+    random: &mut Random,
+    control: &Control,
+) -> Result<Vec<u32>> {
+    let candidates = sample.shuffled(random);
+    let (mut swaps, mut cap) = (Swaps::new(sample, drawn, f64::INFINITY, control)?, f64::INFINITY);
+    for round in 0..8 {
+        let distances =
+            swaps.seats.iter().map(|seat| seat.first).zip(sample.weights.iter().copied());
+        let bulk = weighted_quantile(&mut Vec::from_iter(distances), BULK).unwrap_or(0.0);
+        // With most rows on the medoids, no scale tells an outlier from a cluster.
+        let lower = if bulk > 0.0 { CAP * bulk } else { cap };
+        if round > 0 && !(lower < 0.75 * cap) {
+            break;
+        }
+        (swaps, cap) = (Swaps::new(sample, swaps.medoids, lower, control)?, lower);
+        swaps.descend(&candidates, usize::MAX, 4)?;
+    }
+    Ok(swaps.medoids)
 }
 
 /// Moves each centre that has changed, and has rows, to their median.

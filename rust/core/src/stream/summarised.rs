@@ -120,6 +120,12 @@ impl<Method: BatchMethod> Summarised<Method> {
             || (!digest.is_exact() && novel >= size.max(rows / 8))
     }
 
+    /// Whether learning a chunk may end in a clustering. One that this did not foresee waits for the next.
+    fn may_cluster(&self, chunk: Chunk) -> bool {
+        let (rows, lapse) = (chunk.matrix.height as u64, self.streaming.clock.foresee(chunk));
+        self.is_due(Backlog { rows, half_lives: lapse.half_lives }, rows)
+    }
+
     fn new_digest(&self, metric: Metric, width: usize) -> Digest {
         Digest::new(metric, width, self.streaming.budget, self.method.manner().grain)
     }
@@ -211,14 +217,10 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
 
     /// A batch method can fail, so a call that may run one counts as long and works on a clone.
     fn cycles(&self, chunk: Chunk) -> usize {
-        let (rows, half_lives) =
-            (chunk.matrix.height, self.streaming.clock.foresee(chunk).half_lives);
+        let rows = chunk.matrix.height;
         let is_advance = rows == 0 && chunk.timestamps.is_some();
         match (&self.digest, &self.edition) {
-            (Some(digest), Some(edition))
-                if !is_advance
-                    && !self.is_due(Backlog { rows: rows as u64, half_lives }, rows as u64) =>
-            {
+            (Some(digest), Some(edition)) if !is_advance && !self.may_cluster(chunk) => {
                 let labelled = if self.streaming.labels_rows { rows } else { 1 };
                 digest.cycles(rows).saturating_add(edition.cycles(labelled))
             }
@@ -257,6 +259,7 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
         self.streaming.clock.admit(chunk.timestamps, rows.len())?;
         self.check_memory(rows.len(), width)?;
 
+        let may_cluster = self.may_cluster(chunk);
         self.resume(control)?;
         let lapse = self.streaming.clock.pass(chunk.timestamps, 0..rows.len());
         self.age(lapse, control)?;
@@ -272,7 +275,7 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
         (self.digest, self.magnitude) = (Some(digest), self.magnitude.max(rows.magnitude()));
         self.seen += rows.len() as u64;
         self.backlog.rows += rows.len() as u64;
-        let events = self.recluster_if_due(control)?;
+        let events = if may_cluster { self.recluster_if_due(control)? } else { Vec::new() };
         self.outcome(chunk, events, control)
     }
 

@@ -7,12 +7,13 @@
 //! | CLARA | Kaufman and Rousseeuw, 1986 | FasterPAM on samples, each judged on all rows |
 //! | CLARANS | Ng and Han, 2002 | `n` for each random candidate |
 
+mod population;
 mod search;
 mod swaps;
 
-pub use search::Candidates;
+pub use population::Population;
 use serde::{Deserialize, Serialize};
-pub use swaps::{Population, Swaps};
+pub use swaps::Swaps;
 
 use super::Prototypes;
 use super::lloyd::least_by;
@@ -54,9 +55,11 @@ pub enum Start {
 }
 
 impl Medoids {
+    /// `given` are the rows of a start that is.
     fn begin<'a>(
         &self,
         points: Population<'a>,
+        given: &[u32],
         random: &mut Random,
         control: &'a Control,
     ) -> Result<Swaps<'a>> {
@@ -64,7 +67,7 @@ impl Medoids {
             Start::Build => return Swaps::build(points, self.clusters, control),
             Start::PlusPlus => return Swaps::spread(points, self.clusters, random, control),
             Start::Random => points.draw_distinct(self.clusters, random),
-            Start::Given(rows) => self.check_start(rows, points)?,
+            Start::Given(_) => given.to_vec(),
         };
         Swaps::new(points, medoids, f64::INFINITY, control)
     }
@@ -99,26 +102,48 @@ impl Medoids {
             Search::Clarans(patience) => patience,
             _ => usize::MAX,
         };
-        let is_steepest = self.search == Search::Pam;
-        let candidates = |random: &mut Random| {
-            Candidates::new(points, (!is_steepest).then_some(random), patience >= points.rows.len())
+        let given = if let Start::Given(rows) = &self.start {
+            self.check_start(rows, points)?
+        } else {
+            Vec::new()
         };
-        let is_random = !is_steepest || matches!(self.start, Start::PlusPlus | Start::Random);
-        least_by(if is_random { self.runs } else { 1 }, |_| {
-            let candidates = candidates(random);
-            let mut swaps = self.begin(points, random, control)?;
-            let passes = match is_steepest {
-                true => swaps.descend_steepest(&candidates, self.max_passes)?,
-                false => swaps.descend(&candidates, patience, self.max_passes)?,
-            };
-            if self.search == Search::FasterPam
-                && passes < self.max_passes
-                && !matches!(self.start, Start::Given(_))
-            {
-                swaps.challenge(&candidates, random, self.max_passes - passes)?;
-            }
-            Ok((swaps.cost(), (swaps.medoids, passes)))
-        })
+        let is_fixed =
+            self.search == Search::Pam && matches!(self.start, Start::Build | Start::Given(_));
+        let mut passes = 0;
+        let mut runs = |points: Population, given: Vec<u32>| {
+            let run = |_| self.run(self.begin(points, &given, random, control)?, patience, random);
+            let medoids;
+            (medoids, passes) = least_by(if is_fixed { 1 } else { self.runs }, run)?;
+            Ok(medoids)
+        };
+        let medoids = if patience < points.rows.len() {
+            runs(points, given)?
+        } else {
+            points.search(given, control, runs)?
+        };
+        Ok((medoids, passes))
+    }
+
+    /// The cost, the medoids and the passes.
+    fn run(
+        &self,
+        mut swaps: Swaps,
+        patience: usize,
+        random: &mut Random,
+    ) -> Result<(f64, (Vec<u32>, usize))> {
+        if self.search == Search::Pam {
+            let passes = swaps.descend_steepest(swaps.points.rows, self.max_passes)?;
+            return Ok((swaps.cost(), (swaps.medoids, passes)));
+        }
+        let candidates = swaps.points.shuffled(random);
+        let passes = swaps.descend(&candidates, patience, self.max_passes)?;
+        if self.search == Search::FasterPam
+            && passes < self.max_passes
+            && !matches!(self.start, Start::Given(_))
+        {
+            swaps.challenge(&candidates, random, self.max_passes - passes)?;
+        }
+        Ok((swaps.cost(), (swaps.medoids, passes)))
     }
 
     /// Each sample holds the best medoids so far, and its search starts from them.
@@ -132,15 +157,15 @@ impl Medoids {
         let mut best = (f64::INFINITY, points.draw_distinct(self.clusters, random));
         for _ in 0..self.runs {
             let sample = points.sample(size, &best.1, random);
-            let sample = sample.of(points.source);
-            let mut swaps = Swaps::new(sample, best.1.clone(), f64::INFINITY, control)?;
-            swaps.descend(
-                &Candidates::new(sample, Some(random), true),
-                usize::MAX,
-                self.max_passes,
-            )?;
-            let cost = Swaps::new(points, swaps.medoids.clone(), f64::INFINITY, control)?.cost();
-            best = if cost < best.0 { (cost, swaps.medoids) } else { best };
+            let medoids =
+                sample.of(points.source).search(best.1.clone(), control, |sample, start| {
+                    let mut swaps = Swaps::new(sample, start, f64::INFINITY, control)?;
+                    swaps
+                        .descend(&sample.shuffled(random), usize::MAX, self.max_passes)
+                        .map(|_| swaps.medoids)
+                })?;
+            let cost = Swaps::new(points, medoids.clone(), f64::INFINITY, control)?.cost();
+            best = if cost < best.0 { (cost, medoids) } else { best };
         }
         Ok((best.1, self.runs))
     }

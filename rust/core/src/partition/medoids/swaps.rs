@@ -4,25 +4,16 @@
 //! the change of cost from swapping it with every medoid. Candidates sit side by side in the lanes, so
 //! the pass needs neither a scatter nor a stored matrix. Ties go to the first candidate and medoid.
 
-use std::sync::OnceLock;
-
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::Population;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
-use crate::distance::{Columns, OCTET, Source, smaller};
+use crate::distance::{Columns, OCTET, smaller};
 
 /// A swap must save this share of the cost, which rounding alone cannot.
 const LEAST_SAVING: f64 = 1e-11;
-
-/// Rows of a source, with positive weights.
-#[derive(Clone, Copy)]
-pub struct Population<'a> {
-    pub source: Source<'a>,
-    pub rows: &'a [u32],
-    pub weights: &'a [f64],
-}
 
 /// Some medoids, and where that leaves every point.
 pub struct Swaps<'a> {
@@ -57,8 +48,6 @@ pub struct Offer {
     pub slot: usize,
 }
 
-/// The distances to one block of candidates, for each task that has worked them out.
-pub type Memo = [OnceLock<Vec<f64>>; MOST_TASKS];
 const MOST_TASKS: usize = 16;
 
 impl Seat {
@@ -178,36 +167,24 @@ impl<'a> Swaps<'a> {
         Ok(())
     }
 
-    /// Judges some rows, at least one. A `memo` must always come with the same ones.
-    pub fn offers(&self, candidates: &[u32], memo: Option<&Memo>) -> Result<Vec<Offer>> {
+    /// Judges some rows, at least one.
+    pub fn offers(&self, candidates: &[u32]) -> Result<Vec<Offer>> {
         let (columns, size) =
             (Columns::new(self.points.source, candidates.to_vec()), self.task_size());
         let (stride, count, Population { rows, weights, .. }) =
             (columns.stride(), self.medoids.len(), self.points);
-        let tasks =
-            rows.chunks(size).zip(self.seats.chunks(size)).zip(weights.chunks(size)).enumerate();
+        let tasks = rows.chunks(size).zip(self.seats.chunks(size)).zip(weights.chunks(size));
         let cycles = rows.len().saturating_mul(columns.cycles_per_row() + stride);
-        let tables = self.control.map(cycles, tasks, |(task, ((rows, seats), weights))| {
+        let tables = self.control.map(cycles, tasks, |((rows, seats), weights)| {
             // A line for each medoid, and then one of what all have in common.
-            let (mut table, mut distances) = (vec![0.0; (count + 1) * stride], Vec::new());
-            let batch = if memo.is_some() { size } else { columns.batch() };
-            for (index, rows) in rows.chunks(batch).enumerate() {
-                if index % 16 == 15 {
-                    self.control.check()?;
-                }
-                let fill = |mut distances| {
-                    columns.fill(rows, &mut distances);
-                    distances
-                };
-                let found = match memo {
-                    Some(memo) => memo[task].get_or_init(|| fill(Vec::new())),
-                    None => {
-                        distances = fill(std::mem::take(&mut distances));
-                        &distances
-                    }
-                };
-                let own = (&seats[index * batch..][..rows.len()], &weights[index * batch..]);
-                with_simd!(simd => tally(simd, own, (found, stride), &mut table));
+            let (mut table, mut distances, batch) =
+                (vec![0.0; (count + 1) * stride], Vec::new(), columns.batch());
+            for (rows, own) in
+                rows.chunks(batch).zip(seats.chunks(batch).zip(weights.chunks(batch)))
+            {
+                self.control.check()?;
+                columns.fill(rows, &mut distances);
+                with_simd!(simd => tally(simd, own, (&distances, stride), &mut table));
             }
             Ok(table)
         })?;
