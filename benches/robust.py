@@ -48,7 +48,12 @@ def _our_medians(X, k):
 
 def _their_medians(X, k):
     rows, kmedians = X.tolist(), _pyclustering("kmedians")
-    return lambda: kmedians(rows, rows[:k], 0, itermax=ITERATIONS).process().get_medians()
+    metrics = library_named("pyclustering.utils.metric")
+    options = {
+        "itermax": ITERATIONS,
+        "metric": metrics.distance_metric(metrics.type_metric.MANHATTAN),
+    }
+    return lambda: kmedians(rows, rows[:k], 0, **options).process().get_medians()
 
 
 def _their_clarans(X, k):
