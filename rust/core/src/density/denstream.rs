@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Control, Matrix, Result};
-use crate::distance::{Bubble, Cloud, Extents, Metric};
+use crate::distance::{Bubble, Cloud, Extents, Metric, blocks};
 use crate::graph::{Unions, number_groups};
 use crate::neighbors::{Detail, Landmarks};
 use crate::stream::{
@@ -67,12 +67,21 @@ impl BatchMethod for DenStream {
             |a: Bubble, b| metric.of_reduced(a.farthest(b, reach.sqrt() / 1.5).max(reach));
         let radii = Vec::from_iter(bubbles.iter().map(|own| farthest(*own, *own)));
         let (cloud, mut unions) = (landmarks.cloud(), Unions::apart(cores.len()));
-        let near =
-            landmarks.neighbors(control)?.within(cloud, &radii, Detail::Distances, control)?;
-        for (own, found) in near.iter().enumerate() {
-            for (&other, &distance) in found.points.iter().zip(&found.distances) {
-                if distance <= farthest(bubbles[own], bubbles[other as usize]) {
-                    unions.unite(own as u32, other as u32);
+        // Wide cores can each be near thousands, so they are searched a few at a time.
+        for block in blocks(0..cores.len(), 256) {
+            let (queries, radii) = (cloud.part(block.clone()), &radii[block.clone()]);
+            let near = landmarks.neighbors(control)?.within(
+                &queries,
+                radii,
+                Detail::Distances,
+                control,
+            )?;
+            for (own, found) in block.zip(&near) {
+                for (&other, &distance) in found.points.iter().zip(&found.distances) {
+                    let is_apart = unions.find(own as u32) != unions.find(other as u32);
+                    if is_apart && distance <= farthest(bubbles[own], bubbles[other as usize]) {
+                        unions.unite(own as u32, other as u32);
+                    }
                 }
             }
         }
