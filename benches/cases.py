@@ -9,8 +9,20 @@ import numpy as np
 import robust
 import soft
 import summaries
+import text
 import trees
-from data import blobs, digit_images, embeddings, inertia, pixels, places, public, uniform
+from data import (
+    articles,
+    blobs,
+    digit_images,
+    docstrings,
+    embeddings,
+    inertia,
+    pixels,
+    places,
+    public,
+    uniform,
+)
 from density import Density
 from soft import Fuzzy, Mixture
 from summaries import Stream
@@ -95,6 +107,10 @@ def _denstream(rows, stream, contenders=summaries.DENSTREAM):
     return Case(rows, stream, contenders, per_row=True, quality=density.census)
 
 
+def _text(rows, k, contenders):
+    return Case(rows, k, contenders, quality=text.inertia)
+
+
 def _skewed(rows):
     """Nine features of falling variance, with ties."""
     return np.round(2 * blobs(rows, 9, 7, 3, float) * 0.8 ** np.arange(9), 1)
@@ -116,6 +132,18 @@ CASES = {
     "lloyd-48d-float64": Case(lambda: blobs(200_000, 48, 80, 0.6, float), 120, who.SAME_START, 4),
     "lloyd-384d": Case(lambda: embeddings(80_000, 384, 300), 200, who.SAME_START_WIDE),
     "lloyd-784d": Case(lambda: digit_images(5_000), 10, who.SAME_START_WIDE),
+    "sparse-lloyd": _text(lambda: articles(50_000, 30), 30, text.SAME_START),
+    "sparse-lloyd-real": _text(docstrings, 20, text.SAME_START),
+    "sparse-lloyd-k200": _text(docstrings, 200, text.SAME_START),
+    "sparse-lloyd-k4": _text(lambda: articles(100_000, 4, 20), 4, text.SAME_START),
+    "sparse-fit": _text(docstrings, 20, text.FIT),
+    "sparse-minibatch-fit": _text(lambda: articles(50_000, 30), 30, text.MINI_BATCH_FIT),
+    "sparse-stream": _text(lambda: articles(50_000, 30), 30, text.partial_fit(1000)),
+    "sparse-stream-real": _text(docstrings, 20, text.partial_fit(200)),
+    "sparse-stream-hashed": _text(lambda: docstrings(hashed=True), 20, text.partial_fit(1000)),
+    "sparse-predict": _text(lambda: articles(50_000, 30), 30, text.PREDICT),
+    "sparse-predict-one": _text(docstrings, 20, text.PREDICT_ONE),
+    "sparse-transform": _text(docstrings, 20, text.TRANSFORM),
     "fit-24d": Case(lambda: blobs(300_000, 24, 100), 100, who.default_fit(1), 5),
     "fit-pixels": Case(pixels, 64, who.default_fit(1), 5),
     "fit-tiny-10-seeds": Case(lambda: blobs(900, 6, 5, 1.5, np.float64), 5, who.default_fit(10)),

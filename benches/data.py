@@ -96,3 +96,37 @@ def inertia(X, centers):
         squares = (centers**2).sum(axis=1) - 2 * rows @ centers.T
         total += squares.min(axis=1).sum() + (rows**2).sum()
     return total
+
+
+def articles(rows, topics, words=150, vocabulary=100_000):
+    """TF-IDF of texts whose words follow Zipf's law, a fifth in their topic's order."""
+    from scipy.sparse import csr_matrix
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    random = np.random.default_rng(0)
+    lengths = 5 + random.geometric(1 / words, size=rows)
+    owners = np.repeat(np.arange(rows), lengths)
+    ranks = (vocabulary ** random.random(len(owners))).astype(int)
+    shifts = random.integers(vocabulary, size=topics)[random.integers(topics, size=rows)]
+    terms = np.where(random.random(len(ranks)) < 0.2, (ranks + shifts[owners]) % vocabulary, ranks)
+    counts = csr_matrix((np.ones(len(terms)), (owners, terms)))
+    return TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+
+
+def docstrings(hashed=False):
+    """TF-IDF of the words and word pairs in the docstrings of four libraries, in order."""
+    import ast
+    import importlib.util
+
+    from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+
+    texts = []
+    for package in "numpy", "pandas", "scipy", "sklearn":
+        for path in sorted(Path(importlib.util.find_spec(package).origin).parent.rglob("*.py")):
+            if "tests" not in path.parts:
+                nodes = ast.walk(ast.parse(path.read_bytes()))
+                named = (it for it in nodes if isinstance(it, (ast.FunctionDef, ast.ClassDef)))
+                texts += filter(None, map(ast.get_docstring, named))
+    if hashed:
+        return HashingVectorizer(alternate_sign=False).transform(texts)
+    return TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(texts)

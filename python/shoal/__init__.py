@@ -40,7 +40,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from shoal import metrics
+    from shoal import distributed, metrics, plot
     from shoal._birch import Birch
     from shoal._bisecting import BisectingKMeans
     from shoal._chunks import Chunk, chunks
@@ -73,8 +73,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "metrics":
-            return import_module("shoal.metrics")
+        if name in ("distributed", "metrics", "plot"):
+            return import_module(f"shoal.{name}")
         for home, names in _HOMES.items():
             if name in names:
                 return globals().setdefault(name, getattr(import_module(f"shoal.{home}"), name))
@@ -123,12 +123,14 @@ __all__ = [
     "SubspaceCluster",
     "__version__",
     "chunks",
+    "distributed",
     "estimate_bandwidth",
     "get_num_threads",
     "linkage",
     "load",
     "metrics",
     "pairwise_distances",
+    "plot",
     "select_k",
     "set_num_threads",
     "simd_level",

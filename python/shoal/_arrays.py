@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from shoal._core import is_readable
+from shoal._frames import is_frame, is_record, named, names_of, order_of, read_named
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from shoal._types import Column, Compressed, Ids, Rows
+    from shoal._types import Column, Compressed, Ids, Names, Rows
 
 
-def as_rows(X: Any, name: str = "X") -> Rows:
-    """A 2-d array of floats, which is `X` itself if possible. `[]` has no rows and no width."""
+def as_rows(X: Any, name: str = "X", known: Names | None = None) -> Rows:
+    """A 2-d array of floats, which is `X` itself if possible. `[]` has no rows and no width.
+
+    If its features have names, they are put in the order of the `known` ones.
+    """
     rows: Rows = X
     if is_readable(X, 2):
         return rows
-    rows = as_floats(X, name)
+    rows = _as_features(X, name, known)
     if rows.shape in ((0,), (0, 0)):
         return rows.reshape(0, 0)
     if rows.ndim != 2:
@@ -35,22 +39,29 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     return rows
 
 
-def as_row(x: Any) -> Rows:
-    row: Rows = x
-    if is_readable(x, 1):
-        return row
-    row = as_floats(x, "x")
+def as_row(x: Any, known: Names | None = None) -> Rows:
+    row = read_named(x, known) if is_record(x) else _as_features(x, "x", known)
     if row.ndim != 1 or row.size == 0:
         raise ValueError(f"x must be one 1-d row of features, but has shape {row.shape}")
     return row
 
 
+def _as_features(X: Any, name: str, known: Names | None) -> Rows:
+    if is_frame(X):
+        return read_named(X, known)
+    rows, names = as_floats(X, name), names_of(X)
+    if names is None:
+        return rows
+    order = order_of(names, known)
+    return named(rows.take(order, axis=-1) if order else rows, known or names)
+
+
 def as_points(points: ArrayLike, name: str) -> Rows:
     """A copy of some rows that a parameter gives."""
-    rows = as_rows(points, name)
+    rows = as_rows(cast(Any, points).toarray() if is_sparse(points) else points, name)
     if len(rows) == 0:
         raise ValueError(f"{name} has no rows")
-    return rows.copy()
+    return np.array(rows)
 
 
 def as_weights(sample_weight: ArrayLike | None, count: int) -> Column | None:
@@ -73,7 +84,10 @@ def as_column(
 def as_floats(values: Any, name: str) -> Rows:
     """An aligned, C-ordered array of float32 if that is its type, and of float64 otherwise."""
     if is_sparse(values):
-        raise TypeError(f"{name} is sparse, but dense data is required; use {name}.toarray()")
+        raise TypeError(
+            f"{name} is sparse, but dense data is required; use {name}.toarray(). Only KMeans, "
+            "MiniBatchKMeans and OnlineKMeans take sparse rows."
+        )
     if isinstance(values, np.ndarray) and type(values) is not np.ndarray:
         _refuse_masked(values, name)
     array = np.asarray(values)
@@ -107,6 +121,24 @@ def as_ids(ids: ArrayLike, count: int) -> Ids:
 
 def is_sparse(values: object) -> bool:
     return type(values).__module__.startswith("scipy.sparse")
+
+
+class SparseRows:
+    """A SciPy sparse matrix or 1-d row, in the types that the core reads and checks."""
+
+    def __init__(self, X: Any) -> None:
+        self.matrix = matrix = (X.reshape(1, -1) if X.ndim == 1 else X).tocsr()
+        self.shape, self.width = matrix.shape, matrix.shape[1]
+        if not 0 < self.width < 2**31:
+            raise ValueError(f"X has {self.width} feature(s), but needs 1 to {2**31 - 1}")
+        self.starts = np.require(matrix.indptr, np.int64, ["C", "A"])
+        columns = matrix.indices
+        columns = columns if columns.dtype == np.int32 else columns.clip(-1, self.width)
+        self.columns = np.require(columns, np.int32, ["C", "A"])
+        self.values = as_floats(matrix.data, "X")
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
 
 
 def as_compressed(matrix: Any) -> Compressed:

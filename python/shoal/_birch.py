@@ -9,10 +9,10 @@ import numpy as np
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._arrays import as_rows
 from shoal._neighbors import pairwise_distances
 from shoal._rules import Rule
 from shoal._summarised import SummarisedEstimator
+from shoal._transformer import TransformingEstimator
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from shoal._types import Column, Labels, Rows, Span
 
 
-class Birch(SummarisedEstimator):
+class Birch(SummarisedEstimator, TransformingEstimator):
     """Rows as subclusters of a given radius, in one pass, and Ward's linkage of those.
 
     `predict` gives the label of the nearest subcluster, and `score_samples` is minus the distance
@@ -106,19 +106,21 @@ class Birch(SummarisedEstimator):
         cut, linkage = self._cut_and_linkage()
         return _core.agglomerative(identity, summary, metric, cut, linkage, None, self.threshold)
 
-    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
-        model = super()._fit(X, sample_weight)
+    def _review_fit(self, model: _core.Model) -> None:
         if isinstance(self.n_clusters, (int, np.integer)):
             cause = "there are no more subclusters, so lower the threshold"
             self._warn_if_short(_core.Dendrogram(model).counts()[0], "n_clusters", cause)
-        return model
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Labels:
         """`fit`, and return the labels of the rows."""
         model = self._fit(X, sample_weight)
-        return model.labels() if self.compute_labels else model.predict(as_rows(X), self.n_jobs)
+        return (
+            model.labels()
+            if self.compute_labels
+            else model.predict(self._rows(X, model), self.n_jobs)
+        )
 
     def partial_fit(
         self,
@@ -140,6 +142,7 @@ class Birch(SummarisedEstimator):
         if old is not None and self._differing(old.fixed_parameters()) == "n_clusters":
             new = self._new_model(self._identity(), None)
             new.merge(old, self.n_jobs)
+            new.adopt_names(old.names())
             self._model = new
         return super().refresh()
 
@@ -157,16 +160,8 @@ class Birch(SummarisedEstimator):
         centers = [cluster.center for cluster in self.clusters_]
         return np.reshape(centers, (-1, self.n_features_in_))
 
-    def transform(self, X: ArrayLike) -> Rows:
-        """The distance from each row to each subcluster."""
-        centers, rows = self.subcluster_centers_, as_rows(X)
+    def _distances(self, model: _core.Model, rows: Rows) -> Rows:
         # This refuses another width in the words of every estimator.
-        self.predict(rows[:1])
-        distances = pairwise_distances(rows, centers, n_jobs=self.n_jobs)
+        model.predict(rows[:1], self.n_jobs)
+        distances = pairwise_distances(rows, self.subcluster_centers_, n_jobs=self.n_jobs)
         return distances.astype(rows.dtype, copy=False)
-
-    def fit_transform(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> Rows:
-        """`fit`, and return the distance from each row to each subcluster."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)

@@ -13,8 +13,6 @@ from shoal._rules import Rule, draw_seed
 from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
     from shoal._types import Rows, Seed, Span
 
 
@@ -32,11 +30,11 @@ class BisectingKMeans(SummarisedEstimator, CentersEstimator):
         How each split starts.
     n_init : int
         The number of starts of each split, of which the best wins.
-    max_iter, tol, random_state, metric, n_jobs
+    max_iter, tol, random_state, metric, n_jobs, verbose
         As in `KMeans`, for each split.
     bisecting_strategy : {"biggest_inertia", "largest_cluster"}
         Which cluster is split next: that of most inertia, or of most weight.
-    verbose, copy_x, algorithm
+    copy_x, algorithm
         Accepted for scikit-learn's sake. They change nothing.
     max_subclusters, half_life, max_gap
         For `partial_fit`, as in `HDBSCAN`.
@@ -63,7 +61,7 @@ class BisectingKMeans(SummarisedEstimator, CentersEstimator):
         "n_init": rules.integer(1),
         "random_state": rules.SEED,
         "max_iter": rules.integer(1),
-        "verbose": rules.integer(0) | rules.BOOLEAN,
+        "verbose": rules.VERBOSE,
         "tol": rules.NOT_NEGATIVE,
         "copy_x": rules.BOOLEAN,
         "algorithm": rules.one_of("lloyd", "elkan"),
@@ -107,7 +105,5 @@ class BisectingKMeans(SummarisedEstimator, CentersEstimator):
             goes_by_weight=self.bisecting_strategy == "largest_cluster",
         )
 
-    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
-        model = super()._fit(X, sample_weight)
+    def _review_fit(self, model: _core.Model) -> None:
         self._warn_if_short(_core.kmeans_progress(model)[3], "n_clusters")
-        return model

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shoal import _core
-from shoal._arrays import as_rows, as_weights
-from shoal._estimator import Estimator
+from shoal._arrays import as_weights
+from shoal._transformer import TransformingEstimator
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from shoal._types import Rows
 
 
-class CentersEstimator(Estimator):
+class CentersEstimator(TransformingEstimator):
     @property
     def cluster_centers_(self) -> Rows:
         """A copy of the centres, in label order. They are float32 if every row was."""
@@ -33,20 +33,12 @@ class CentersEstimator(Estimator):
         """The passes over the data that `fit` made."""
         return _core.kmeans_progress(self._fitted())[1]
 
-    def transform(self, X: ArrayLike) -> Rows:
-        """The distance from each row to each centre."""
-        return _core.kmeans_transform(self._fitted(), as_rows(X), self.n_jobs)
-
-    def fit_transform(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> Rows:
-        """`fit`, and return the distance from each row to each centre."""
-        rows = as_rows(X)
-        return _core.kmeans_transform(self._fit(rows, sample_weight), rows, self.n_jobs)
+    def _distances(self, model: _core.Model, rows: Rows) -> Rows:
+        return _core.kmeans_transform(model, rows, self.n_jobs)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Minus the inertia of the rows of `X`."""
-        model, rows = self._fitted(), as_rows(X)
+        rows = self._rows(X, model := self._fitted())
         return -_core.kmeans_cost(model, rows, as_weights(sample_weight, len(rows)), self.n_jobs)

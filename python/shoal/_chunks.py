@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shoal._arrays import as_floats, as_rows
+from shoal._arrays import as_floats, as_rows, is_sparse
+from shoal._frames import NamedRows, is_frame, is_record, labels_of, named, names_of, read_named
 from shoal._rules import NONE, integer
+from shoal._time import as_array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from shoal._types import Rows, Source
+    from shoal._types import Name, Names, Rows, Source
 
 
 class Chunk(NamedTuple):
@@ -28,41 +30,116 @@ class Chunk(NamedTuple):
     ids: ArrayLike | None = None
 
 
+class Columns(NamedTuple):
+    """The labels of a `Chunk`'s fields in a frame or a record. Features default to the rest."""
+
+    features: Sequence[Name] | None = None
+    weight: Name | None = None
+    time: Name | None = None
+    id: Name | None = None
+
+    def extras(self) -> list[Any]:
+        return [name for name in self[1:] if name is not None]
+
+    def features_among(self, labels: list[Any]) -> list[Any]:
+        if isinstance(self.features, str):
+            raise TypeError(f"columns must be a list of names; use [{self.features!r}]")
+        taken, present = self.extras(), set(labels)
+        features = (
+            [it for it in labels if it not in taken]
+            if self.features is None
+            else list(self.features)
+        )
+        if missing := [name for name in features + taken if name not in present]:
+            raise ValueError(f"the source has no column {missing[0]!r}; it has {labels}")
+        return features
+
+    def pick(self, item: Any, known: Names | None = None) -> Chunk:
+        X: Any
+        X, *extras = item if isinstance(item, Chunk) else Chunk(item)
+        if not (is_frame(X) or is_record(X)):
+            if any(field is not None for field in self):
+                raise TypeError(
+                    f"columns are picked from frames and mappings, not a {type(X).__name__}"
+                )
+            return Chunk(X, *extras)
+        features = self.features_among(labels_of(X))
+        extras = [
+            extra if name is None else X[name] for extra, name in zip(extras, self[1:], strict=True)
+        ]
+        return Chunk(read_named(X, known, features), *extras)
+
+
+ALL_COLUMNS = Columns()
 CHUNK_SIZE = NONE | integer(1)
 # Without a `chunk_size`: the rows taken from an array at a time, and from an iterable of rows.
 _ROWS_OF_AN_ARRAY = 4096
 _SINGLE_ROWS = 256
 
 
-def chunks(source: Source, size: int) -> Iterator[Rows | Chunk]:
+def chunks(
+    source: Source,
+    size: int,
+    *,
+    columns: Sequence[Name] | None = None,
+    time_column: Name | None = None,
+    weight_column: Name | None = None,
+    id_column: Name | None = None,
+) -> Iterator[Rows | Chunk]:
     """Cut a source into chunks of `size` rows, lazily, holding one chunk at a time.
 
-    A source is an array, a memory map, a `Chunk`, or an iterable of chunks or of rows. Chunks come
-    as arrays, or as `Chunk`s where the source has weights, timestamps or ids. One is shorter at the
-    end, and where the source changes its width or which of those it has.
+    The source and its columns are as for `stream`. Chunks come as arrays, which remember the names
+    of their features, or as `Chunk`s where the source has weights, timestamps or ids. One is
+    shorter at the end, and where the source changes its width or which of those it has.
     """
     integer(1).check("size", size)
     return (
-        chunk if any(extra is not None for extra in chunk[1:]) else as_rows(chunk.X)
-        for chunk in read(source, size)
+        chunk if any(extra is not None for extra in chunk[1:]) else _finished(chunk.X)
+        for chunk in read(source, size, Columns(columns, weight_column, time_column, id_column))
     )
 
 
-def read(source: Any, size: int | None) -> Iterator[Chunk]:
+def height_of(source: Any) -> int | None:
+    """The number of rows of a source that is one table."""
+    is_table = is_sparse(source) or (hasattr(source, "__array__") and len(np.shape(source)) == 2)
+    return np.shape(source)[0] if is_table else None
+
+
+def read(source: Any, size: int | None, columns: Columns = ALL_COLUMNS) -> Iterator[Chunk]:
     """The chunks of a source. Without a size, those that it has stay as they are."""
     CHUNK_SIZE.check("chunk_size", size)
     if isinstance(source, (str, bytes)):
         raise TypeError("a source is an array or an iterable of chunks or rows, not a file name")
     if isinstance(source, Chunk):
-        return _batch([source], Batcher(size or _ROWS_OF_AN_ARRAY))
-    if hasattr(source, "__array__") and len(shape := np.shape(source)) < 3:
-        if len(shape) < 2:
-            as_rows(source)
-        # Converting a slice at a time leaves the rest of a memory map on disk.
-        size = size or _ROWS_OF_AN_ARRAY
-        array = source if hasattr(source, "shape") else np.asarray(source)
-        return (Chunk(as_rows(array[at : at + size])) for at in range(0, shape[0], size))
-    return _batch(iter(source), Batcher(size))
+        return _batch([source], Batcher(size or _ROWS_OF_AN_ARRAY, columns))
+    if (height := height_of(source)) is not None:
+        return _slices(source, height, size or _ROWS_OF_AN_ARRAY, columns)
+    if hasattr(source, "__array__") and len(np.shape(source)) < 2:
+        as_rows(source)
+    return _batch(iter(source), Batcher(size, columns))
+
+
+def _slices(table: Any, height: int, size: int, columns: Columns) -> Iterator[Chunk]:
+    """Converting a slice at a time leaves the rest of a memory map on disk."""
+    table = (
+        table.tocsr()
+        if is_sparse(table)
+        else table
+        if hasattr(table, "shape")
+        else np.asarray(table)
+    )
+    names, table = names_of(table), getattr(table, "iloc", table)
+    for at in range(0, height, size):
+        try:
+            X, *extras = columns.pick(named(table[at : at + size], names))
+        except ValueError as error:
+            raise began_at(error, at) from None
+        yield Chunk(_finished(X), *extras)
+
+
+def began_at(error: ValueError, position: int) -> ValueError:
+    error.add_note(f"The chunk began at row {position} of the source.")
+    return error
 
 
 def _batch(items: Iterable[Any], batcher: Batcher) -> Iterator[Chunk]:
@@ -82,56 +159,94 @@ class Batcher:
     Whatever waits here is a copy, because a source may reuse its buffer.
     """
 
-    def __init__(self, size: int | None) -> None:
+    def __init__(self, size: int | None, columns: Columns) -> None:
         self._keeps_chunks = size is None
         self._size = size or _SINGLE_ROWS
+        self._columns, self._picks_all = columns, all(it is None for it in columns)
         self._pieces: list[tuple[Any, ...]] = []
         self._layout: object = None
-        self.waiting = 0
+        # Those of the first item that had any. Later items are put in their order.
+        self._names: Names | None = None
+        self._position = self.waiting = 0
 
     def add(self, item: Any) -> Iterator[Chunk]:
-        X, *extras = item if isinstance(item, Chunk) else (item,)
-        rows = X if type(X) is np.ndarray else as_floats(X, "X")
-        is_row = rows.ndim == 1 and len(rows) > 0
-        rows = rows[np.newaxis] if is_row else as_rows(rows)
-        columns = [rows, *(_per_row(extra, len(rows), at) for at, extra in enumerate(extras))]
+        rows, *extras = item if isinstance(item, Chunk) else (item,)
+        if not (type(rows) is np.ndarray and self._picks_all):
+            rows, *extras = self._convert(item)
+        is_row = rows.ndim == 1 and rows.shape[0] > 0
+        rows = rows.reshape(1, -1) if is_row else _finished(rows)
+        height = rows.shape[0]
+        columns = [rows, *(_per_row(extra, height, at) for at, extra in enumerate(extras))]
+        self._position += height
         if self._keeps_chunks and not is_row:
             yield from self.flush()
-            yield Chunk(*columns)
+            yield self._chunk(*columns)
             return
 
         while columns[-1] is None:
             columns.pop()
-        layout = (rows.shape[1], len(columns) > 1 and [column is None for column in columns])
-        if layout != self._layout and len(rows):
+        layout = (
+            rows.shape[1],
+            is_sparse(rows),
+            len(columns) > 1 and [it is None for it in columns],
+        )
+        if layout != self._layout and height:
             yield from self.flush()
             self._layout = layout
         start = 0
-        while start < len(rows):
-            count = min(len(rows) - start, self._size - self.waiting)
+        while start < height:
+            count = min(height - start, self._size - self.waiting)
             piece = [None if part is None else part[start : start + count] for part in columns]
             start += count
             if count == self._size:
-                yield Chunk(as_rows(piece[0]), *piece[1:])
+                yield self._chunk(*piece)
                 continue
             self._pieces.append(tuple(None if part is None else part.copy() for part in piece))
             self.waiting += count
             if self.waiting == self._size:
                 yield from self.flush()
 
+    def _convert(self, item: Any) -> list[Any]:
+        X: Any
+        try:
+            X, *extras = self._columns.pick(item, self._names)
+            if isinstance(X, NamedRows) and X.ndim == 2:
+                X = as_rows(X, known=self._names)
+        except ValueError as error:
+            raise began_at(error, self._position) from None
+        self._names = self._names or names_of(X)
+        if is_sparse(X):
+            return [(X.reshape(1, -1) if X.ndim == 1 else X).tocsr(), *extras]
+        return [as_floats(X, "X"), *extras]
+
+    def _chunk(self, X: Any, *extras: Any) -> Chunk:
+        X = _finished(X)
+        has_names = self._names and not is_sparse(X) and X.shape[1] == len(self._names)
+        return Chunk(named(X, self._names) if has_names else X, *extras)
+
     def flush(self) -> Iterator[Chunk]:
         """Hand out the rows that wait, if any."""
         pieces, self._pieces, self.waiting = self._pieces, [], 0
         if pieces:
-            columns = zip(*pieces, strict=True)
-            X, *extras = (None if parts[0] is None else np.concatenate(parts) for parts in columns)
-            yield Chunk(as_rows(X), *extras)
+            yield self._chunk(*map(_joined, zip(*pieces, strict=True)))
+
+
+def _finished(X: Any) -> Any:
+    return X if is_sparse(X) else as_rows(X)
+
+
+def _joined(parts: tuple[Any, ...]) -> Any:
+    if is_sparse(parts[0]):
+        from scipy.sparse import vstack
+
+        return vstack(parts, "csr")
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 def _per_row(extra: ArrayLike | None, count: int, position: int) -> Any:
     if extra is None:
         return None
-    values = np.asarray(extra)
+    values = as_array(extra)
     if values.shape not in ((), (count,)):
         name = Chunk._fields[1 + position]
         raise ValueError(f"{name} has shape {values.shape}, but its chunk has {count} rows")

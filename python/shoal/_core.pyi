@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
@@ -16,6 +17,7 @@ __all__ = [
     "__version__",
     "adjusted_rand",
     "agglomerative",
+    "answer",
     "bisecting",
     "calinski_harabasz",
     "clique",
@@ -30,6 +32,7 @@ __all__ = [
     "divisive",
     "encode",
     "estimate_bandwidth",
+    "fit_table",
     "fuzzy_centers",
     "fuzzy_cmeans",
     "fuzzy_distinct",
@@ -65,6 +68,8 @@ _Rows: TypeAlias = NDArray[np.floating[Any]]
 _Column: TypeAlias = NDArray[np.float64]
 _Labels: TypeAlias = NDArray[np.signedinteger[Any]]
 _Ids: TypeAlias = NDArray[np.int64]
+_Names: TypeAlias = tuple[str | int, ...]
+_OnProgress: TypeAlias = Callable[[str, int, int | None], None] | None
 _Metric: TypeAlias = tuple[str, float]
 _Sparse: TypeAlias = tuple[int, _Ids, _Ids, _Column]
 # A number, and whether it is in seconds of real time.
@@ -90,7 +95,9 @@ SIMD_LEVEL: str
 
 @final
 class Model:
-    def fit(self, rows: _Rows, weights: _Column | None, n_jobs: int | None, /) -> None: ...
+    def fit(
+        self, rows: _Rows, weights: _Column | None, n_jobs: int | None, on_progress: _OnProgress, /
+    ) -> None: ...
     def learn(
         self,
         rows: _Rows,
@@ -127,6 +134,8 @@ class Model:
     def score_one(self, row: _Rows, /) -> float: ...
     def resolve(self, labels: _Ids, /) -> _Labels: ...
     def fixed_parameters(self) -> dict[str, str]: ...
+    def names(self) -> _Names | None: ...
+    def adopt_names(self, names: _Names | None, /) -> None: ...
     def is_fitted(self) -> bool: ...
     def seen(self) -> int: ...
     def width(self) -> int: ...
@@ -223,6 +232,12 @@ def kmeans(
     relocates: bool = True,
     batches: tuple[int, int, int | None] | None = None,
 ) -> Model: ...
+def fit_table(
+    model: Model, ask: Callable[[str, bytes], list[bytes]], on_progress: _OnProgress, /
+) -> None: ...
+def answer(
+    name: str, question: bytes, rows: _Rows, weights: _Column | None, n_jobs: int | None, /
+) -> bytes: ...
 def kmeans_centers(model: Model, /) -> tuple[_Column, bool]: ...
 def kmeans_progress(model: Model, /) -> tuple[float, int, int, int]: ...
 def kmeans_cost(

@@ -19,7 +19,7 @@ from shoal._time import as_span
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from shoal._types import Column, Ids, Labels, Moment, Rows, Span
+    from shoal._types import Column, Ids, Labels, Moment, Row, Rows, Span
 
 _MIN_SAMPLES = rules.integer(1, 2**40 - 1)
 
@@ -260,13 +260,13 @@ class IncrementalDBSCAN(_DensityFamily):
 
     def learn_one(
         self,
-        x: ArrayLike,
+        x: Row,
         *,
         weight: float = 1.0,
         timestamp: Moment | None = None,
         id: int | None = None,
     ) -> int:
-        """Insert or move one 1-d row, and return its label."""
+        """Insert or move one row, and return its label."""
         return self._learn_one(x, weight, timestamp, None if id is None else as_ids(id, 1).item())
 
     def delete(self, ids: ArrayLike) -> Self:

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+
+import numpy as np
 
 import shoal
 from shoal import _core, _files, _streams
-from shoal._arrays import as_integers, as_row, as_rows, as_weights
-from shoal._chunks import read
+from shoal._arrays import SparseRows, as_integers, as_row, as_rows, as_weights, is_sparse
+from shoal._chunks import Columns
+from shoal._core import is_readable
 from shoal._exceptions import not_fitted, warn_of_fit
-from shoal._parameters import Parameterised, defaults_of
+from shoal._frames import is_numbering, names_of
+from shoal._parameters import defaults_of
+from shoal._progress import stages
 from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, ClusterWithExemplar, as_events
+from shoal._sklearn import Routable
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
 
-    from shoal._types import Column, Labels, Path, Rows, Source
+    from shoal._types import Column, Labels, Name, Path, Row, Rows, Source
 
 
-class Estimator(Parameterised):
+class Estimator(Routable):
     """The calls that all of shoal's estimators share.
 
     Any number of threads may use one estimator. A call that learns commits whole or not at all,
@@ -29,6 +35,7 @@ class Estimator(Parameterised):
     n_jobs: int | None
     # All that has been learned. The attribute appears with the first row, or `advance`.
     _model: _core.Model | None = None
+    _takes_sparse: ClassVar[bool] = False
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         """An empty model for the parameters, which are valid, that is about to learn `rows`."""
@@ -37,6 +44,29 @@ class Estimator(Parameterised):
     def _fixed_parameters(self) -> dict[str, object]:
         """The parameters that cannot change during a stream, in a form that compares as text."""
         return {}
+
+    def _rows(self, X: Any, model: _core.Model | None) -> Any:
+        """`X` as the core takes it, with its features in the order that the model knows."""
+        if is_readable(X, 2):
+            return X
+        if self._takes_sparse and is_sparse(X) and X.ndim == 2:
+            return SparseRows(X)
+        return as_rows(X, known=None if model is None else model.names())
+
+    def _row(self, x: Any, model: _core.Model | None) -> Any:
+        if is_readable(x, 1):
+            return x
+        if self._takes_sparse and is_sparse(x):
+            if len(row := SparseRows(x)) != 1:
+                raise ValueError(f"x must be one row, but has shape {x.shape}")
+            return row
+        known = None if model is None else model.names()
+        if known is None and isinstance(x, Mapping) and model is not None and model.is_fitted():
+            # The order of a mapping means nothing.
+            known = tuple(range(model.width()))
+        if known and isinstance(x, Mapping) and is_numbering(known) and 0 not in x:
+            raise ValueError("x has names, but the model learned rows without; give a 1-d row")
+        return as_row(x, known)
 
     # Learning
 
@@ -53,19 +83,25 @@ class Estimator(Parameterised):
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
         self._check_parameters()
-        rows = as_rows(X)
+        rows = self._rows(X, None)
         if len(rows) == 0:
             raise ValueError("X has no rows (n_samples=0), but fit needs some")
         weights = as_weights(sample_weight, len(rows))
         model = self._new_model(self._identity(), rows)
-        model.fit(rows, weights, self.n_jobs)
+        with stages(type(self).__name__, getattr(self, "verbose", 0)) as on_progress:
+            model.fit(rows, weights, self.n_jobs, on_progress)
+        model.adopt_names(names_of(rows))
         self._model = model
+        self._review_fit(model)
         return model
 
-    def _warn_if_short(self, found: int, name: str, cause: str = "", depth: int = 1) -> None:
+    def _review_fit(self, model: _core.Model) -> None:
+        """Warn if a fit ended with less than was asked for."""
+
+    def _warn_if_short(self, found: int, name: str, cause: str = "") -> None:
         if found < (asked := getattr(self, name)):
             cause = cause or f"X probably has only {found} distinct points"
-            warn_of_fit(f"found {found} distinct clusters for {name}={asked}; {cause}", depth)
+            warn_of_fit(f"found {found} distinct clusters for {name}={asked}; {cause}")
 
     def _identity(self) -> _core.Identity:
         return {"name": type(self).__name__, "fixed": self._fixed_text()}
@@ -77,19 +113,23 @@ class Estimator(Parameterised):
 
     def predict(self, X: ArrayLike) -> Labels:
         """The label of each row. The model does not change."""
-        return (self._model or self._not_fitted()).predict(as_rows(X), self.n_jobs)
+        model = self._model or self._not_fitted()
+        return model.predict(self._rows(X, model), self.n_jobs)
 
     def score_samples(self, X: ArrayLike) -> Column:
         """How typical each row is. Lower is more anomalous."""
-        return (self._model or self._not_fitted()).score(as_rows(X), self.n_jobs)
+        model = self._model or self._not_fitted()
+        return model.score(self._rows(X, model), self.n_jobs)
 
-    def predict_one(self, x: ArrayLike) -> int:
-        """The label of one 1-d row."""
-        return (self._model or self._not_fitted()).predict_one(as_row(x))
+    def predict_one(self, x: Row) -> int:
+        """The label of one row: 1-d, or a mapping from the names of its features."""
+        model = self._model or self._not_fitted()
+        return model.predict_one(self._row(x, model))
 
-    def score_one(self, x: ArrayLike) -> float:
-        """How typical one 1-d row is."""
-        return (self._model or self._not_fitted()).score_one(as_row(x))
+    def score_one(self, x: Row) -> float:
+        """How typical one row is."""
+        model = self._model or self._not_fitted()
+        return model.score_one(self._row(x, model))
 
     def resolve(self, labels: ArrayLike) -> Labels:
         """Labels stored earlier, as they are now: followed through merges, and -1 once dead."""
@@ -119,6 +159,14 @@ class Estimator(Parameterised):
         return self._fitted().width()
 
     @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        """The names of the features, if they came from a frame or a mapping and are text."""
+        names = self._fitted().names()
+        if not names or not all(isinstance(name, str) for name in names):
+            raise AttributeError("the model learned no rows whose features are named by text")
+        return np.array(names, dtype=object)
+
+    @property
     def n_seen_(self) -> int:
         """The number of rows learned, whatever their weight."""
         return self._fitted().seen()
@@ -131,11 +179,20 @@ class Estimator(Parameterised):
         raise not_fitted(type(self).__name__)
 
     def predict_stream(
-        self, source: Source, *, chunk_size: int | None = None, progress: bool = False
+        self,
+        source: Source,
+        *,
+        chunk_size: int | None = None,
+        progress: bool = False,
+        columns: Sequence[Name] | None = None,
+        time_column: Name | None = None,
+        weight_column: Name | None = None,
+        id_column: Name | None = None,
     ) -> Iterator[Labels]:
-        """Yield the labels of each chunk of a source, without learning."""
+        """Yield the labels of each chunk of a source, as for `stream`, without learning."""
         self._fitted()
-        return _streams.run(lambda chunk: self.predict(chunk.X), read(source, chunk_size), progress)
+        picked = Columns(columns, weight_column, time_column, id_column)
+        return _streams.run(lambda it: self.predict(it.X), source, chunk_size, picked, progress)
 
     # Saving
 
@@ -151,12 +208,15 @@ class Estimator(Parameterised):
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in dict(vars(self)).items() if name != "_checked"}
         if model := state.pop("_model", None):
-            state["_model"] = _core.encode("", model)
+            state["_model"] = (_core.encode("", model), model.names())
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_model" in state:
-            state = state | {"_model": _core.decode(state["_model"])[1]}
+            data, names = state["_model"]
+            state = state | {"_model": (model := _core.decode(data)[1])}
+            if model is not None:
+                model.adopt_names(names)
         vars(self).update(state)
 
     # scikit-learn
@@ -164,15 +224,6 @@ class Estimator(Parameterised):
     def __sklearn_is_fitted__(self) -> bool:
         model = self._model
         return model is not None and model.is_fitted()
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags, TransformerTags
-
-        tags = Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
-        tags.input_tags.pairwise = getattr(self, "metric", None) == "precomputed"
-        if hasattr(self, "transform"):
-            tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
-        return tags
 
 
 def _estimator_named(name: str) -> type[Estimator] | None:

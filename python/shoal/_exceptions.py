@@ -22,9 +22,12 @@ def not_fitted(estimator: str) -> NotFittedError:
     )
 
 
-def warn_of_fit(message: str, depth: int = 0) -> None:
-    """Warn the caller of `fit`, from `depth` calls below `_fit`."""
-    warnings.warn(message, compatible(ConvergenceWarning), stacklevel=4 + depth)
+def warn_of_fit(message: str) -> None:
+    """Warn the nearest caller outside shoal."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("shoal."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, compatible(ConvergenceWarning), stacklevel=level)
 
 
 def compatible(ours: _Class) -> _Class:

@@ -12,6 +12,7 @@ import numpy as np
 import shoal
 from shoal import _core
 from shoal._arrays import is_sparse
+from shoal._frames import as_names
 
 if TYPE_CHECKING:
     from shoal._types import Path
@@ -28,8 +29,8 @@ def write(path: Path, name: str, parameters: dict[str, Any], model: _core.Model 
         del parameters[key]
         message = f"a model file holds no code, so {key} will load as its default; pickle keeps it"
         warnings.warn(message, stacklevel=3)
-    header = json.dumps({"estimator": name, "parameters": parameters}, default=_to_json)
-    data = _core.encode(header, model)
+    fields = {"estimator": name, "parameters": parameters, "features": model and model.names()}
+    data = _core.encode(json.dumps(fields, default=_to_json), model)
 
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".shoal-{os.urandom(8).hex()}.tmp")
@@ -53,6 +54,8 @@ def read(path: Path) -> tuple[str, dict[str, Any], _core.Model | None]:
         header, model = _core.decode(file.read())
     try:
         fields = json.loads(header, object_hook=_from_json)
+        if model is not None and fields["features"] is not None:
+            model.adopt_names(as_names(fields["features"]))
         return str(fields["estimator"]), dict(fields["parameters"]), model
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise ValueError(f"the model file is damaged: bad parameters ({error})") from error

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from shoal import _rules as rules
-from shoal._arrays import as_points
+from shoal._arrays import SparseRows, as_points
 from shoal._rules import Rule
 from shoal._streaming import FADING, StreamingEstimator
 
@@ -32,7 +32,7 @@ class FixedCountEstimator(StreamingEstimator):
 
 
 def as_starts(
-    init: Init, rows: Rows | None, count: int, n_init: int, seed: int
+    init: Init, rows: Rows | SparseRows | None, count: int, n_init: int, seed: int
 ) -> str | list[Rows]:
     """The name of a seeding, or the centres of each start."""
     if isinstance(init, str):
@@ -42,6 +42,9 @@ def as_starts(
     if rows is None or len(rows) < count:
         return "k-means++"
     random_state = np.random.RandomState(seed % 2**32)
-    view = rows.view()
-    view.flags.writeable = False
+    if isinstance(rows, SparseRows):
+        view = rows.matrix
+    else:
+        view = rows.view(np.ndarray)
+        view.flags.writeable = False
     return [as_points(init(view, count, random_state=random_state), "init") for _ in range(n_init)]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._arrays import as_rows
 from shoal._fixed_count import COUNT, INIT, FixedCountEstimator, as_starts
 from shoal._rules import Rule, draw_seed
 from shoal._streaming import spans_of
@@ -15,7 +14,7 @@ from shoal._streaming import spans_of
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from shoal._types import Column, Init, Rows, Seed, Source, Span
+    from shoal._types import Column, Init, Rows, Seed, Span
 
 _COINCIDE = "centres coincide, because m is too high for X or X has too few distinct points"
 
@@ -38,7 +37,7 @@ class FuzzyCMeans(FixedCountEstimator):
         Stop when all centres together move by this share of a feature's typical deviation.
     init : {"k-means++", "random", "random-partition"}, array or callable
         As in `KMeans`. From a named seeding, the start is the result of k-means.
-    half_life, random_state, max_gap, n_jobs
+    half_life, random_state, max_gap, n_jobs, verbose
         As in `KMeans`.
 
     Examples
@@ -55,6 +54,7 @@ class FuzzyCMeans(FixedCountEstimator):
     init: Init
 
     _rules: ClassVar[Mapping[str, Rule]] = {
+        "verbose": rules.VERBOSE,
         **FixedCountEstimator._rules,
         "n_clusters": COUNT,
         "m": rules.above(1),
@@ -75,6 +75,7 @@ class FuzzyCMeans(FixedCountEstimator):
         random_state: Seed = None,
         max_gap: Span | None = None,
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
@@ -92,19 +93,12 @@ class FuzzyCMeans(FixedCountEstimator):
             tol=self.tol,
         )
 
-    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
-        model = super()._fit(X, sample_weight)
+    def _review_fit(self, model: _core.Model) -> None:
         self._warn_if_short(_core.fuzzy_distinct(model), "n_clusters", _COINCIDE)
-        return model
 
-    def fit_stream(
-        self, source: Source, *, chunk_size: int | None = None, progress: bool = False
-    ) -> Self:
-        """Learn a whole source, and warn as `fit` does if centres then coincide."""
-        super().fit_stream(source, chunk_size=chunk_size, progress=progress)
+    def _end_stream(self) -> None:
         if self.__sklearn_is_fitted__() and len(self.cluster_centers_) == self.n_clusters:
-            self._warn_if_short(_core.fuzzy_distinct(self._fitted()), "n_clusters", _COINCIDE, 0)
-        return self
+            self._warn_if_short(_core.fuzzy_distinct(self._fitted()), "n_clusters", _COINCIDE)
 
     @property
     def cluster_centers_(self) -> Column:
@@ -123,4 +117,5 @@ class FuzzyCMeans(FixedCountEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Column:
         """Each row's membership in each cluster. They sum to 1."""
-        return _core.soft_labels(self._model or self._not_fitted(), as_rows(X), self.n_jobs)
+        model = self._model or self._not_fitted()
+        return _core.soft_labels(model, self._rows(X, model), self.n_jobs)

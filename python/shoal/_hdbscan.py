@@ -10,7 +10,6 @@ import numpy as np
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._arrays import as_rows
 from shoal._metrics import METRIC_OR_MATRIX, METRIC_PARAMS, as_metric
 from shoal._rules import Rule
 from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
@@ -55,6 +54,8 @@ class HDBSCAN(SummarisedEstimator):
         The index. It changes the speed, and which of equal edges the spanning tree has.
     n_jobs : int or None
         The most threads for a call. The default is `shoal.get_num_threads()`.
+    verbose : int
+        If not 0, `fit` shows a progress bar.
     leaf_size, copy
         Accepted for scikit-learn's sake. They change nothing.
     max_subclusters : int
@@ -83,6 +84,7 @@ class HDBSCAN(SummarisedEstimator):
     store_centers: str | None
 
     _rules: ClassVar[Mapping[str, Rule]] = {
+        "verbose": rules.VERBOSE,
         "min_cluster_size": rules.integer(2),
         "min_samples": rules.NONE | rules.integer(1),
         "cluster_selection_epsilon": rules.NOT_NEGATIVE,
@@ -118,6 +120,7 @@ class HDBSCAN(SummarisedEstimator):
         max_subclusters: int = SUBCLUSTERS,
         half_life: Span | None = None,
         max_gap: Span | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
@@ -144,7 +147,8 @@ class HDBSCAN(SummarisedEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Column:
         """Each row's membership in each cluster. What their sum lacks of 1 is noise."""
-        return self._tree().memberships(as_rows(X), self.n_jobs)
+        model = self._fitted()
+        return _core.DensityTree(model).memberships(self._rows(X, model), self.n_jobs)
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Labels:
         """The labels of the fitted rows under DBSCAN without borders, at just below this `eps`."""

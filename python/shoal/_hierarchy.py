@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,6 +10,7 @@ import numpy as np
 from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_floats, as_rows, is_sparse
+from shoal._exceptions import warn_of_fit
 from shoal._metrics import METRIC_OR_MATRIX, POWER, as_metric
 from shoal._rules import Rule
 from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
@@ -41,6 +41,7 @@ class _TreeFamily(SummarisedEstimator):
     compute_full_tree: str | bool
 
     _rules: ClassVar[Mapping[str, Rule]] = {
+        "verbose": rules.VERBOSE,
         "n_clusters": _COUNT,
         "distance_threshold": _HEIGHT,
         "metric": METRIC_OR_MATRIX,
@@ -111,6 +112,8 @@ class AgglomerativeClustering(_TreeFamily):
         A graph of the rows, or a function from `X` to one. Only clusters that it joins are merged.
     n_jobs : int or None
         The most threads for a call. The default is `shoal.get_num_threads()`.
+    verbose : int
+        If not 0, `fit` shows a progress bar.
     memory, compute_full_tree, compute_distances
         Accepted for scikit-learn's sake. The whole tree is always there, with its distances.
     max_subclusters, half_life, max_gap
@@ -153,6 +156,7 @@ class AgglomerativeClustering(_TreeFamily):
         max_subclusters: int = SUBCLUSTERS,
         half_life: Span | None = None,
         max_gap: Span | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
@@ -163,12 +167,10 @@ class AgglomerativeClustering(_TreeFamily):
             identity, self._summary(), *self._metric_and_cut(), self.linkage, links
         )
 
-    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
-        model = super()._fit(X, sample_weight)
+    def _review_fit(self, model: _core.Model) -> None:
         if (parts := _core.Dendrogram(model).counts()[1]) > 1:
             message = f"connectivity has {parts} connected components, now joined where nearest"
-            warnings.warn(message, stacklevel=3)
-        return model
+            warn_of_fit(message)
 
     def _update(self, rows: Rows | None, change: Callable[..., Any], *arguments: object) -> Any:
         if self.connectivity is not None:
@@ -199,7 +201,7 @@ class DivisiveClustering(_TreeFamily):
     n_clusters : int or None
     distance_threshold : float or None
         Instead of `n_clusters`: clusters at least this wide are split.
-    metric, p, n_jobs
+    metric, p, n_jobs, verbose
         As in `AgglomerativeClustering`.
     compute_full_tree : "auto" or bool
         Unless true, `fit` stops at its clusters, and the first read of anything deeper builds the
@@ -226,6 +228,7 @@ class DivisiveClustering(_TreeFamily):
         max_subclusters: int = SUBCLUSTERS,
         half_life: Span | None = None,
         max_gap: Span | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 

@@ -13,8 +13,6 @@ from shoal._rules import Rule, draw_seed
 from shoal._streaming import spans_of
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
     from shoal._types import Init, Rows, Seed, Span
 
 
@@ -22,6 +20,7 @@ class _KMeansFamily(FixedCountEstimator, CentersEstimator):
     n_clusters: int
     metric: str
 
+    _takes_sparse = True
     _rules: ClassVar[Mapping[str, Rule]] = {
         **FixedCountEstimator._rules,
         "n_clusters": COUNT,
@@ -35,11 +34,14 @@ class _KMeansFamily(FixedCountEstimator, CentersEstimator):
         metric = "euclidean" if self.metric == "l2" else self.metric
         return {"n_clusters": self.n_clusters, "metric": metric, **spans_of(self)}
 
-    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
-        model = super()._fit(X, sample_weight)
+    def _review_fit(self, model: _core.Model) -> None:
         if self.half_life is None:
             self._warn_if_short(_core.kmeans_progress(model)[3], "n_clusters")
-        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     @property
     def n_steps_(self) -> int:
@@ -62,7 +64,7 @@ class _SeededKMeans(_KMeansFamily):
         "n_init": rules.one_of("auto") | rules.integer(1),
         "max_iter": rules.integer(1),
         "tol": rules.NOT_NEGATIVE,
-        "verbose": rules.integer(0) | rules.BOOLEAN,
+        "verbose": rules.VERBOSE,
     }
 
     def _seeded_settings(self, rows: Rows | None) -> dict[str, Any]:
@@ -104,7 +106,9 @@ class KMeans(_SeededKMeans):
         How far ahead of the clock a timestamp may be. The default is 1,000 half-lives.
     n_jobs : int or None
         The most threads for a call. The default is `shoal.get_num_threads()`.
-    verbose, copy_x, algorithm
+    verbose : int
+        If not 0, `fit` shows a progress bar.
+    copy_x, algorithm
         Accepted for scikit-learn's sake. They change nothing.
 
     Examples
@@ -154,7 +158,7 @@ class MiniBatchKMeans(_SeededKMeans):
 
     Parameters
     ----------
-    n_clusters, init, random_state, metric, half_life, max_gap, n_jobs
+    n_clusters, init, random_state, metric, half_life, max_gap, n_jobs, verbose
         As in `KMeans`. In a stream, a seeding or a callable needs `n_clusters` rows in the first
         chunk. Otherwise the first distinct rows become the centres.
     n_init : "auto" or int
@@ -172,8 +176,8 @@ class MiniBatchKMeans(_SeededKMeans):
         If positive, also end `fit` when a batch moves the centres this little, as in `KMeans`.
     reassignment_ratio : float
         0 turns the moving of centres off. Any positive value turns it on.
-    verbose, compute_labels
-        Accepted for scikit-learn's sake. They change nothing.
+    compute_labels
+        Accepted for scikit-learn's sake. It changes nothing.
 
     Examples
     --------

@@ -41,6 +41,8 @@ class MeanShift(SummarisedEstimator):
     kernel : {"flat", "gaussian"}
     n_jobs : int or None
         The most threads for a call. The default is `shoal.get_num_threads()`.
+    verbose : int
+        If not 0, `fit` shows a progress bar.
     max_subclusters, half_life, max_gap
         For `partial_fit`, as in `HDBSCAN`.
 
@@ -60,6 +62,7 @@ class MeanShift(SummarisedEstimator):
     kernel: str
 
     _rules: ClassVar[Mapping[str, Rule]] = {
+        "verbose": rules.VERBOSE,
         "bandwidth": rules.NONE | rules.above(0),
         "seeds": rules.NONE | rules.ARRAY,
         "bin_seeding": rules.BOOLEAN,
@@ -84,6 +87,7 @@ class MeanShift(SummarisedEstimator):
         max_subclusters: int = SUBCLUSTERS,
         half_life: Span | None = None,
         max_gap: Span | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 

@@ -35,7 +35,7 @@ class KMedians(PrototypeEstimator):
     max_iter : int
     tol : float
         A fit ends once no centre moves by more than this share of the rows' median distance.
-    random_state, n_jobs
+    random_state, n_jobs, verbose
         As in `KMeans`.
     max_subclusters, half_life, max_gap
         For `partial_fit`, as in `HDBSCAN`. Past the budget, medians are those of a stratified
@@ -70,6 +70,7 @@ class KMedians(PrototypeEstimator):
         half_life: Span | None = None,
         max_gap: Span | None = None,
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 

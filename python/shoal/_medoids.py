@@ -73,7 +73,7 @@ class KMedoids(_MedoidFamily):
         The most passes over all candidates. "pam" makes one swap in each.
     p : float or None
         The power of "minkowski".
-    random_state, n_jobs
+    random_state, n_jobs, verbose
         As in `KMeans`.
     max_subclusters, half_life, max_gap
         For `partial_fit`, as in `HDBSCAN`.
@@ -109,6 +109,7 @@ class KMedoids(_MedoidFamily):
         half_life: Span | None = None,
         max_gap: Span | None = None,
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
@@ -132,7 +133,7 @@ class CLARA(_MedoidFamily):
         default is 2,000, or 40 for each cluster if that is more.
     n_init : int
         The number of samples.
-    metric, max_iter, p, random_state, max_subclusters, half_life, max_gap, n_jobs
+    metric, max_iter, p, random_state, max_subclusters, half_life, max_gap, n_jobs, verbose
         As in `KMedoids`.
 
     Examples
@@ -163,6 +164,7 @@ class CLARA(_MedoidFamily):
         half_life: Span | None = None,
         max_gap: Span | None = None,
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
@@ -182,7 +184,7 @@ class CLARANS(_MedoidFamily):
         tried against every medoid.
     n_init : int
         The number of runs, of which the best wins.
-    metric, max_iter, p, random_state, max_subclusters, half_life, max_gap, n_jobs
+    metric, max_iter, p, random_state, max_subclusters, half_life, max_gap, n_jobs, verbose
         As in `KMedoids`.
 
     Examples
@@ -213,6 +215,7 @@ class CLARANS(_MedoidFamily):
         half_life: Span | None = None,
         max_gap: Span | None = None,
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._arrays import as_doubles, as_rows, as_weights
+from shoal._arrays import as_doubles, as_weights
 from shoal._exceptions import warn_of_fit
 from shoal._fixed_count import COUNT, FixedCountEstimator
 from shoal._prior import GaussianPrior
@@ -53,10 +53,10 @@ class GaussianMixture(FixedCountEstimator):
         Start `fit` from the present model, if there is one.
     prior : None, "default" or GaussianPrior
         With a prior, the estimate is the maximum a posteriori and not the maximum likelihood.
-    half_life, max_gap, n_jobs
+    half_life, max_gap, n_jobs, verbose
         As in `KMeans`.
-    verbose, verbose_interval
-        Accepted for scikit-learn's sake. They change nothing.
+    verbose_interval
+        Accepted for scikit-learn's sake. It changes nothing.
 
     Examples
     --------
@@ -88,7 +88,7 @@ class GaussianMixture(FixedCountEstimator):
         "n_init": rules.integer(1),
         "init_params": rules.one_of("kmeans", "k-means++", "random_from_data", "random"),
         "warm_start": rules.BOOLEAN,
-        "verbose": rules.integer(0) | rules.BOOLEAN,
+        "verbose": rules.VERBOSE,
         "verbose_interval": rules.integer(1),
         "prior": rules.NONE
         | rules.one_of("default")
@@ -157,14 +157,12 @@ class GaussianMixture(FixedCountEstimator):
             objective=objective,
         )
 
-    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
-        model = super()._fit(X, sample_weight)
+    def _review_fit(self, model: _core.Model) -> None:
         objectives, has_converged, occupied = _core.Mixture(model).progress()
         if objectives and not has_converged:
             warn_of_fit(f"EM did not converge in max_iter={self.max_iter}; raise that, or tol")
         cause = "X has too few distinct points, or a component started far from all"
         self._warn_if_short(occupied, "n_components", cause)
-        return model
 
     def _mixture(self) -> _core.Mixture:
         return _core.Mixture(self._fitted())
@@ -216,7 +214,8 @@ class GaussianMixture(FixedCountEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Column:
         """For each row, the probability that it is from each component."""
-        return _core.soft_labels(self._model or self._not_fitted(), as_rows(X), self.n_jobs)
+        model = self._model or self._not_fitted()
+        return _core.soft_labels(model, self._rows(X, model), self.n_jobs)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None

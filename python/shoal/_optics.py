@@ -50,6 +50,8 @@ class OPTICS(SummarisedEstimator):
         The least weight of a valley, or its share of all. The default is `min_samples`.
     n_jobs : int or None
         The most threads for a call. The default is `shoal.get_num_threads()`.
+    verbose : int
+        If not 0, `fit` shows a progress bar.
     algorithm, leaf_size, memory
         Accepted for scikit-learn's sake. They change nothing.
     max_subclusters, half_life, max_gap
@@ -74,6 +76,7 @@ class OPTICS(SummarisedEstimator):
     min_cluster_size: float | None
 
     _rules: ClassVar[Mapping[str, Rule]] = {
+        "verbose": rules.VERBOSE,
         **_XI_RULES,
         "min_samples": _SIZE,
         "max_eps": rules.number(0),
@@ -108,6 +111,7 @@ class OPTICS(SummarisedEstimator):
         max_subclusters: int = SUBCLUSTERS,
         half_life: Span | None = None,
         max_gap: Span | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._arrays import as_rows, as_weights
+from shoal._arrays import as_weights
 from shoal._rules import Rule
 from shoal._summarised import SummarisedEstimator
+from shoal._transformer import TransformingEstimator
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from shoal._types import Rows, Seed
 
 
-class PrototypeEstimator(SummarisedEstimator):
+class PrototypeEstimator(SummarisedEstimator, TransformingEstimator):
     n_clusters: int
     n_init: int
     max_iter: int
@@ -30,13 +31,12 @@ class PrototypeEstimator(SummarisedEstimator):
         "n_init": rules.integer(1),
         "max_iter": rules.integer(0),
         "random_state": rules.SEED,
+        "verbose": rules.VERBOSE,
         **SummarisedEstimator._rules,
     }
 
-    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _core.Model:
-        model = super()._fit(X, sample_weight)
+    def _review_fit(self, model: _core.Model) -> None:
         self._warn_if_short(sum(weight > 0 for _, weight, *_ in model.clusters()), "n_clusters")
-        return model
 
     def _prototypes(self) -> _core.Prototypes:
         return _core.Prototypes(self._fitted())
@@ -58,17 +58,10 @@ class PrototypeEstimator(SummarisedEstimator):
         """The passes that the best run made."""
         return self._prototypes().progress()[1]
 
-    def transform(self, X: ArrayLike) -> Rows:
-        """The distance from each row to each centre."""
-        prototypes, rows = self._prototypes(), as_rows(X)
+    def _distances(self, model: _core.Model, rows: Rows) -> Rows:
+        prototypes = _core.Prototypes(model)
         distances = prototypes.transform(rows, self.n_jobs)
         return rows[:, prototypes.positions()] if distances is None else distances
-
-    def fit_transform(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> Rows:
-        """`fit`, and return the distance from each row to each centre."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None

@@ -6,15 +6,27 @@ import contextlib
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from typing import Any, TypeVar
 
-from shoal._chunks import Batcher, Chunk, read
+from shoal._chunks import Batcher, Chunk, Columns, began_at, height_of, read
+from shoal._progress import bar
 
 _Result = TypeVar("_Result")
 
 
 def run(
-    work: Callable[[Chunk], _Result], chunks: Iterator[Chunk], progress: bool
+    work: Callable[[Chunk], _Result],
+    source: Any,
+    size: int | None,
+    columns: Columns,
+    progress: bool,
 ) -> Iterator[_Result]:
-    with _tracked(work, progress) as tracked:
+    """A bad source or size is refused here, and not at the first step."""
+    return _run(work, read(source, size, columns), progress and {"total": height_of(source)})
+
+
+def _run(
+    work: Callable[[Chunk], _Result], chunks: Iterator[Chunk], options: Any
+) -> Iterator[_Result]:
+    with _tracked(work, options) as tracked:
         for chunk in chunks:
             yield tracked(chunk)
 
@@ -23,16 +35,17 @@ async def run_async(
     work: Callable[[Chunk], _Result],
     source: Any,
     size: int | None,
+    columns: Columns,
     max_wait: float | None,
     progress: bool,
 ) -> AsyncIterator[_Result]:
     import asyncio  # Slow to import, and already loaded wherever this runs.
 
     if isinstance(source, AsyncIterable):
-        chunks = _batch_async(aiter(source), Batcher(size), max_wait)
+        chunks = _batch_async(aiter(source), Batcher(size, columns), max_wait)
     else:
-        chunks = _pull_in_thread(read(source, size))
-    with _tracked(work, progress) as tracked:
+        chunks = _pull_in_thread(read(source, size, columns))
+    with _tracked(work, progress and {"total": height_of(source)}) as tracked:
         async with contextlib.aclosing(chunks):
             async for chunk in chunks:
                 yield await asyncio.to_thread(tracked, chunk)
@@ -79,9 +92,9 @@ async def _batch_async(items: AsyncIterator[Any], batcher: Batcher, max_wait: fl
 
 @contextlib.contextmanager
 def _tracked(
-    work: Callable[[Chunk], _Result], progress: bool
+    work: Callable[[Chunk], _Result], options: Any
 ) -> Iterator[Callable[[Chunk], _Result]]:
-    """`work`, counting rows for a progress bar and to say where a refused chunk began."""
+    """`work`, counting rows to say where a refused chunk began, and for a bar with `options`."""
     position = 0
 
     def tracked(chunk: Any) -> _Result:
@@ -89,20 +102,15 @@ def _tracked(
         try:
             result = work(chunk)
         except ValueError as error:
-            error.add_note(f"The chunk began at row {position} of the source.")
-            raise
-        position += len(chunk.X)
-        if bar is not None:
-            bar.update(len(chunk.X))
+            raise began_at(error, position) from None
+        position += chunk.X.shape[0]
+        if shown is not None:
+            shown.update(chunk.X.shape[0])
         return result
 
-    with _progress_bar() if progress else contextlib.nullcontext() as bar:
+    with (
+        bar(unit=" rows", unit_scale=True, **options)
+        if options
+        else contextlib.nullcontext() as shown
+    ):
         yield tracked
-
-
-def _progress_bar() -> Any:
-    try:
-        from tqdm.auto import tqdm
-    except ImportError as error:
-        raise ImportError("progress=True needs tqdm, from shoal's 'progress' extra") from error
-    return tqdm(unit=" rows", unit_scale=True)

@@ -17,7 +17,7 @@ from shoal._streaming import FADING, StreamingEstimator
 from shoal._time import as_span
 
 if TYPE_CHECKING:
-    from shoal._types import Column, Labels, Source, Span
+    from shoal._types import Column, Labels, Span
 
 SUBCLUSTERS = 4096
 # These change no result of a stream, or only by chance.
@@ -78,11 +78,8 @@ class SummarisedEstimator(StreamingEstimator):
             self._update(None, _core.Model.refresh, self.n_jobs)
         return self
 
-    def fit_stream(
-        self, source: Source, *, chunk_size: int | None = None, progress: bool = False
-    ) -> Self:
-        """Learn a whole source, on top of what the model already knows, and `refresh`."""
-        return super().fit_stream(source, chunk_size=chunk_size, progress=progress).refresh()
+    def _end_stream(self) -> None:
+        self.refresh()
 
     @property
     def clusters_(self) -> list[ClusterWithExemplar]:

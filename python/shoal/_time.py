@@ -43,8 +43,14 @@ def as_moment(moment: Moment, name: str) -> tuple[float, bool]:
 def as_timestamps(timestamps: ArrayLike | None, count: int) -> tuple[Column, bool] | None:
     if timestamps is None:
         return None
-    values, are_dates = _as_times(np.asarray(timestamps), "timestamps")
+    values, are_dates = _as_times(as_array(timestamps), "timestamps")
     return as_column(values, count, "timestamps"), are_dates
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """As `asarray`, which would make an object of each pandas time that has a zone."""
+    is_zoned = getattr(getattr(values, "dtype", None), "tz", None) is not None
+    return np.asarray(values, f"datetime64[{values.dtype.unit}]" if is_zoned else None)
 
 
 def to_moment(value: float, is_date: bool) -> float | np.datetime64:

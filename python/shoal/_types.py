@@ -1,6 +1,6 @@
 """Names for annotations. Building them takes a third of an import, so only type checkers do."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from os import PathLike
 from typing import Any, TypeAlias
@@ -12,6 +12,10 @@ Rows: TypeAlias = NDArray[np.floating[Any]]
 Column: TypeAlias = NDArray[np.float64]
 Labels: TypeAlias = NDArray[np.signedinteger[Any]]
 Ids: TypeAlias = NDArray[np.int64]
+Name: TypeAlias = str | int
+Names: TypeAlias = tuple[Name, ...]
+# One row: 1-d, or its features by name.
+Row: TypeAlias = ArrayLike | Mapping[Any, Any]
 # The width of a sparse matrix, and the starts, columns and values of its rows.
 Compressed: TypeAlias = tuple[int, Ids, Ids, Column]
 

@@ -49,24 +49,10 @@ def needs(cls):
     return needs
 
 
-@pytest.fixture
-def streams(cls):
-    if not hasattr(cls, "partial_fit"):
-        pytest.skip(f"{cls.__name__} has no partial_fit")
-
-
 @pytest.fixture(params=["fit", "partial_fit"])
 def call(request):
     """The name of each call that learns a matrix."""
-    if request.param == "partial_fit":
-        request.getfixturevalue("streams")
     return request.param
-
-
-@pytest.fixture
-def learn():
-    """Learns more rows, or just those if the estimator has no `partial_fit`."""
-    return lambda model, X: getattr(model, "partial_fit", model.fit)(X)
 
 
 @pytest.fixture

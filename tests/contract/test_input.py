@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,21 +30,21 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_any_layout_gives_the_same_result_and_is_not_changed(make, X, table, learn, layout):
-    given, expected = layout(X), learn(make().fit(X), X)
-    model = learn(make().fit(given), given)
+def test_any_layout_gives_the_same_result_and_is_not_changed(make, X, table, layout):
+    given, expected = layout(X), make().fit(X).partial_fit(X)
+    model = make().fit(given).partial_fit(given)
     assert_allclose(table(model), table(expected), atol=1e-9)
     assert_array_equal(model.predict(given), expected.predict(X))
     assert_array_equal(np.asarray(given, dtype=float), X)
 
 
-def test_chunks_may_alternate_their_type(make, X, learn):
+def test_chunks_may_alternate_their_type(make, X):
     whole = np.round(X)
     model = make(n_init=5).fit(whole.astype(np.float32))
     labels = model.labels_
     for dtype in np.float64, np.int16, np.float32, np.float16:
         assert_array_equal(model.predict(whole.astype(dtype)), labels)
-        assert_array_equal(learn(model, whole.astype(dtype)).labels_, labels)
+        assert_array_equal(model.partial_fit(whole.astype(dtype)).labels_, labels)
 
 
 def test_a_fit_keeps_no_view_of_its_rows(make, X, saved):
@@ -57,7 +55,6 @@ def test_a_fit_keeps_no_view_of_its_rows(make, X, saved):
     assert saved(model) == saved(expected)
 
 
-@pytest.mark.usefixtures("streams")
 def test_the_caller_may_reuse_its_buffers(make, X, saved):
     model, expected = make(), make()
     rows, weights = np.empty((2, 3)), np.empty(2)
@@ -90,11 +87,11 @@ BAD_ROWS = {
 
 
 @pytest.mark.parametrize(("bad", "cause"), BAD_ROWS.values(), ids=BAD_ROWS)
-def test_bad_rows_are_refused_and_the_model_loses_nothing(make, X, saved, learn, bad, cause):
-    for model in make(), learn(make(half_life=100), X):
+def test_bad_rows_are_refused_and_the_model_loses_nothing(make, X, saved, bad, cause):
+    for model in make(), make(half_life=100).partial_fit(X):
         before = saved(model)
         reads = [model.predict, model.score_samples] if hasattr(model, "labels_") else []
-        for call in model.fit, partial(learn, model), *reads:
+        for call in model.fit, model.partial_fit, *reads:
             with pytest.raises(ValueError, match=cause):
                 call(bad(X))
         assert saved(model) == before
@@ -109,8 +106,9 @@ def test_other_bad_arguments_are_refused_too(make, X, saved, call):
     for method in ["partial_fit"] * is_stream + ["predict", "score_samples"]:
         with pytest.raises(ValueError, match=r"2 features.* expecting 3"):
             getattr(model, method)(X[:, :2])
-        with pytest.raises(TypeError, match="sparse"):
-            getattr(model, method)(scipy.sparse.csr_array(X))
+        if not model.__sklearn_tags__().input_tags.sparse:
+            with pytest.raises(TypeError, match="sparse"):
+                getattr(model, method)(scipy.sparse.csr_array(X))
     for method in ["learn_one"] * is_stream + ["predict_one", "score_one"]:
         for row, cause in BAD_SINGLE_ROWS:
             with pytest.raises(ValueError, match=cause):
@@ -157,8 +155,7 @@ def test_a_zero_row_has_no_direction(make, needs, X, table):
     model = make(**COSINE).fit(X)
     before = table(model)
     assert model.score_one([0, 0, 0]) == -1
-    if hasattr(model, "partial_fit"):
-        assert_array_equal(table(model.partial_fit(np.zeros((40, 3)))), before)
+    assert_array_equal(table(model.partial_fit(np.zeros((40, 3)))), before)
     assert_allclose(table(make(**COSINE).fit(np.vstack([0 * X, X]))), before, atol=1e-9)
 
 

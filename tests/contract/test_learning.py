@@ -6,8 +6,8 @@ from sklearn.metrics import adjusted_rand_score
 import shoal
 
 
-def test_fit_finds_plain_clusters_and_forgets_the_past(make, X, saved, learn):
-    model = learn(make(), X[:, :2] + 100).fit(X)
+def test_fit_finds_plain_clusters_and_forgets_the_past(make, X, saved):
+    model = make().partial_fit(X[:, :2] + 100).fit(X)
     assert adjusted_rand_score(model.labels_, X.argmax(axis=1)) == 1
     assert_array_equal(model.labels_, model.predict(X))
     assert_array_equal(model.labels_, make().fit_predict(X))
@@ -15,7 +15,6 @@ def test_fit_finds_plain_clusters_and_forgets_the_past(make, X, saved, learn):
 
 
 @pytest.mark.parametrize("size", [1, 2, 7, 600])
-@pytest.mark.usefixtures("streams")
 def test_chunks_of_any_size_find_them_too(make, X, size):
     model = make()
     for start in range(0, len(X), size):
@@ -40,7 +39,6 @@ def test_clusters_describe_their_rows(make, X, call, has_means):
             assert cluster.spread == pytest.approx(rows.var(axis=0).sum() ** 0.5)
 
 
-@pytest.mark.usefixtures("streams")
 def test_clusters_keep_their_labels(make, X):
     model = make().partial_fit(X[:100])
     assert {event.cluster for event in model.events_ if event.kind == "born"} == {0, 1, 2}
@@ -53,8 +51,7 @@ def test_clusters_keep_their_labels(make, X):
 
 def test_reads_fail_before_any_row(make, X):
     models = [make()]
-    if hasattr(make(), "partial_fit"):
-        models.append(make().partial_fit(X[:0]).partial_fit(X, sample_weight=0))
+    models.append(make().partial_fit(X[:0]).partial_fit(X, sample_weight=0))
     for model in models:
         for name in "labels_", "clusters_", "events_", "n_features_in_":
             with pytest.raises(shoal.NotFittedError):
@@ -86,7 +83,6 @@ def test_outliers_score_lower(make, X):
     assert model.score_one([50, 50, 50]) < model.score_samples(X).min()
 
 
-@pytest.mark.usefixtures("streams")
 def test_learn_one_is_a_chunk_of_one_row(make, X, saved):
     by_row, by_chunk = (make(half_life=50, max_age=50) for _ in range(2))
     for time, row in enumerate(X):
@@ -105,7 +101,6 @@ def test_weight_two_is_the_row_twice_and_zero_is_no_row(make, X, table, call):
     assert_allclose(table(weighted), table(repeated), atol=1e-9)
 
 
-@pytest.mark.usefixtures("streams")
 def test_a_changed_parameter_takes_effect_or_is_refused_by_name(make, X, saved):
     changes = {"n_clusters": 4, "metric": "cosine", "half_life": 10, "max_gap": 10}
     changes |= {"n_components": 4, "covariance_type": "tied", "reg_covar": 1, "prior": "default"}
@@ -123,7 +118,6 @@ def test_a_changed_parameter_takes_effect_or_is_refused_by_name(make, X, saved):
         assert model.set_params(n_jobs=1).partial_fit(X).n_seen_ == 3 * len(X)
 
 
-@pytest.mark.usefixtures("streams")
 def test_merge_equals_learning_all_rows(make, X, table, saved, numbered):
     first = X.argmax(axis=1) > 0
     ours, theirs = make().fit(X[:200]), make(random_state=1).fit_stream(numbered(X[200:], 200))
@@ -139,7 +133,6 @@ def test_merge_equals_learning_all_rows(make, X, table, saved, numbered):
         assert_allclose(table(make().partial_fit(X[own]).merge(other)), whole, atol=1e-9)
 
 
-@pytest.mark.usefixtures("streams")
 def test_merge_with_an_empty_model_or_itself(make, X, table):
     model = make().fit(X)
     before = table(model)
@@ -152,7 +145,6 @@ def test_merge_with_an_empty_model_or_itself(make, X, table):
         assert_allclose(table(model.merge(model))[:, 0], 2 * before[:, 0])
 
 
-@pytest.mark.usefixtures("streams")
 def test_merge_refuses_what_does_not_fit(make, X, saved):
     model = make().fit(X)
     before = saved(model)

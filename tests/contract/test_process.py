@@ -35,14 +35,12 @@ def test_the_number_of_threads_changes_no_bit(make, saved, rows_for, width):
     }
     for n_jobs in 1, 2, 5:
         model = make(n_clusters=20, half_life=9000, max_subclusters=600, n_jobs=n_jobs, **density)
-        if hasattr(model.fit(rows), "partial_fit"):
-            model.fit_stream(rows + 0.5, chunk_size=len(rows) // 10)
+        model.fit(rows).fit_stream(rows + 0.5, chunk_size=len(rows) // 10)
         files.add(saved(model.set_params(n_jobs=None)) + model.score_samples(rows).tobytes())
     assert len(files) == 1
 
 
 @pytest.mark.parametrize("size", [1, 3000])
-@pytest.mark.usefixtures("streams")
 def test_readers_see_whole_versions_while_a_thread_learns(make, settled, size):
     chunks = [noise(size, 4) + step / 10 for step in range(60)]
     probe = noise(50, 4) * 6
@@ -73,7 +71,6 @@ def test_readers_see_whole_versions_while_a_thread_learns(make, settled, size):
     assert_array_equal(model.score_samples(probe), twin.score_samples(probe))
 
 
-@pytest.mark.usefixtures("streams")
 def test_writers_take_turns_and_lose_no_row(make, settled):
     model, rows = make(max_subclusters=300), noise(4000, 4)
 
@@ -108,9 +105,9 @@ def during():
 
 
 @needs_posix
-def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, learn, call):
+def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, call):
     rows = noise(600_000, 16)
-    model = learn(make(n_clusters=500, eps=0.5, threshold=0.1), rows[:1000])
+    model = make(n_clusters=500, eps=0.5, threshold=0.1).partial_fit(rows[:1000])
     before, answers = saved(model), []
 
     def interrupt():
@@ -125,7 +122,6 @@ def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, learn, call):
 
 
 @needs_posix
-@pytest.mark.usefixtures("streams")
 def test_a_signal_handler_that_would_deadlock_is_refused(make, during):
     rows = noise(600_000, 16)
     model = make(n_clusters=500, eps=0.5, threshold=0.1).partial_fit(rows[:1000])

@@ -26,7 +26,6 @@ ROUTES = {
 @pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("first", [1, 300])
-@pytest.mark.usefixtures("streams")
 def test_a_resumed_stream_equals_an_uninterrupted_one(make, saved, tmp_path, route, metric, first):
     random = np.random.default_rng(0)
     rows = (random.normal(size=(9000, 5)) + np.arange(9000)[:, np.newaxis] // 700).astype("f")
@@ -44,16 +43,16 @@ def test_a_resumed_stream_equals_an_uninterrupted_one(make, saved, tmp_path, rou
 
 
 @pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
-def test_a_fitted_model_comes_back_whole_and_separate(make, X, saved, learn, tmp_path, route):
+def test_a_fitted_model_comes_back_whole_and_separate(make, X, saved, tmp_path, route):
     model = make().fit(X)
     twin = route(model, tmp_path / "model")
     assert_array_equal(twin.labels_, model.labels_)
     assert repr(twin.events_) == repr(model.events_)
     before = saved(model)
     assert_array_equal(twin.score_samples(X + 1), model.score_samples(X + 1))
-    learn(twin, X)
+    twin.partial_fit(X)
     assert saved(model) == before
-    assert saved(learn(model, X)) == saved(twin)
+    assert saved(model.partial_fit(X)) == saved(twin)
 
 
 @pytest.mark.parametrize("span", [timedelta(1, 2, 3), np.timedelta64(7, "ms"), np.float32(2)])
@@ -82,8 +81,11 @@ def test_bad_files_say_what_is_wrong(make, X, saved, tmp_path):
             shoal.load(path)
 
 
-def test_altered_files_with_a_right_checksum_never_panic(make, X, saved, learn, tmp_path):
-    good, path = saved(learn(make(half_life=99, max_age=30), X[:20]))[:-4], tmp_path / "altered"
+def test_altered_files_with_a_right_checksum_never_panic(make, X, saved, tmp_path):
+    good, path = (
+        saved(make(half_life=99, max_age=30).partial_fit(X[:20]))[:-4],
+        tmp_path / "altered",
+    )
     random, refused = np.random.default_rng(0), 0
     for _ in range(1500):
         data = bytearray(good)
@@ -92,9 +94,8 @@ def test_altered_files_with_a_right_checksum_never_panic(make, X, saved, learn, 
         try:
             model = shoal.load(path)
             assert len(model.predict(X[:40])) == len(model.score_samples(X[:40])) == 40
-            if hasattr(model, "partial_fit"):
-                assert len(model.partial_fit(X[:5]).partial_fit(X[:40]).predict(X[:40])) == 40
-                model.merge(model)
+            assert len(model.partial_fit(X[:5]).partial_fit(X[:40]).predict(X[:40])) == 40
+            model.merge(model)
             assert all(cluster.label >= 0 for cluster in model.clusters_)
         except ValueError:
             refused += 1

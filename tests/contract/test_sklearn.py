@@ -19,7 +19,8 @@ def test_check_estimator(cls):
     # Only a ClusterMixin gets the clustering checks. Pickle must find the class by its name.
     subclass = type(cls.__name__, (cls, ClusterMixin), {"__module__": __name__})
     globals()[cls.__name__] = subclass
-    expected = {"check_sample_weight_equivalence_on_dense_data": "depends on the order of rows"}
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    expected = dict.fromkeys(checks, "depends on the order of rows")
     # The clustering checks set n_clusters, but do not know this name for it.
     count = {"n_components": 3} if hasattr(cls(), "n_components") else {}
     with warnings.catch_warnings():
@@ -64,7 +65,9 @@ def test_works_without_loading_optional_packages(cls, run_python):
         model = shoal.{cls.__name__}()
         assert not hasattr(model, "labels_")
         model.fit([[float(x)] for x in range(50)]).predict([[1.0]])
-        print(sorted({{"sklearn", "scipy", "pandas", "tqdm", "asyncio"}} & sys.modules.keys()))
+        shoal.plot, shoal.distributed
+        optional = {{"sklearn", "scipy", "pandas", "tqdm", "asyncio", "dask", "matplotlib"}}
+        print(sorted(optional & sys.modules.keys()))
     """
     assert run_python(code) == "[]"
 

@@ -8,8 +8,6 @@ from numpy.testing import assert_array_equal
 
 import shoal
 
-pytestmark = pytest.mark.usefixtures("streams")
-
 
 def test_stream_is_partial_fit_with_scores_from_before(make, X, saved):
     model, twin = (make(half_life=100, max_age=100) for _ in range(2))
@@ -68,6 +66,8 @@ def test_an_error_says_where_in_the_source_it_is(make, X):
 
 def test_progress_counts_rows(make, X, capsys):
     make().fit_stream(X, chunk_size=100, progress=True)
+    assert "600/600" in capsys.readouterr().err
+    make().fit_stream(iter([X]), progress=True)
     assert "600 rows" in capsys.readouterr().err
 
 

@@ -5,7 +5,7 @@ use numpy::{
 };
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use shoal_core::base::{Matrix, Values, ensure_memory};
+use shoal_core::base::{Compressed, Input, Matrix, Values, ensure_memory};
 use shoal_core::stream::Labels;
 
 use crate::error::OrRaise;
@@ -18,6 +18,44 @@ pub fn is_readable(array: &Bound<'_, PyAny>, dimensions: usize) -> bool {
     array
         .cast_exact::<PyUntypedArray>()
         .is_ok_and(|array| array.ndim() == dimensions && view(array).is_some())
+}
+
+/// An array, or the parts of a sparse matrix.
+#[derive(FromPyObject)]
+pub enum Given<'py> {
+    Dense(Bound<'py, PyUntypedArray>),
+    Sparse {
+        width: u32,
+        starts: Bound<'py, PyUntypedArray>,
+        columns: Bound<'py, PyUntypedArray>,
+        values: Bound<'py, PyUntypedArray>,
+    },
+}
+
+impl<'py> Given<'py> {
+    #[inline]
+    pub fn py(&self) -> Python<'py> {
+        let (Self::Dense(array) | Self::Sparse { values: array, .. }) = self;
+        array.py()
+    }
+
+    #[inline]
+    pub fn input(&self) -> PyResult<Input<'_>> {
+        Ok(match self {
+            Self::Dense(array) => Input::Dense(matrix(array)?),
+            Self::Sparse { width, starts, columns, values: entries } => Input::Sparse(Compressed {
+                width: *width as usize,
+                starts: values(starts)?,
+                columns: values(columns)?,
+                values: floats(entries).ok_or_else(unreadable)?,
+            }),
+        })
+    }
+}
+
+#[inline]
+fn floats<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Option<Values<'a>> {
+    slice(array).map(Values::F64).or_else(|| slice(array).map(Values::F32))
 }
 
 /// The rows of a 2-d array, or a 1-d array as one row. Only a matrix without rows has width 0.
@@ -34,8 +72,7 @@ fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Option<Matrix<'a>> {
         [0, 0] => Some((0, 0)),
         _ => None,
     };
-    let values = slice(array).map(Values::F64).or_else(|| slice(array).map(Values::F32));
-    let ((height, width), values) = shape.zip(values)?;
+    let ((height, width), values) = shape.zip(floats(array))?;
     Some(Matrix { values, height, width })
 }
 

@@ -53,7 +53,7 @@ pub fn decode(py: Python<'_>, data: &[u8]) -> PyResult<(String, Option<Model>)> 
         if !learner.is_sound() {
             return Err(damaged("its parts do not fit together"));
         }
-        Ok(Model { identity, shared: Shared::new(learner, labels, events) })
+        Ok(Model::of(identity, Shared::new(learner, labels, events)))
     };
     Ok((header, model.map(restore).transpose().or_raise()?))
 }

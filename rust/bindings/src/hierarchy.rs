@@ -21,7 +21,7 @@ use crate::run::Call;
 use crate::summary::Summary;
 
 fn call(py: Python<'_>, n_jobs: Option<isize>) -> Call<'_, 'static> {
-    Call { py, estimator: "the model", n_jobs }
+    Call::new(py, "the model", n_jobs)
 }
 
 /// An integer is a number of clusters, and a float is a height.

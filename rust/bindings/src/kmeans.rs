@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
-use shoal_core::base::{Error, Points, Result, Values};
+use shoal_core::base::{Error, Input, Matrix, Points, Result};
 use shoal_core::distance::Metric;
-use shoal_core::partition::kmeans::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
+use shoal_core::partition::kmeans::{
+    Codebook, Init, KMeans, Method, MiniBatches, Settings, SparseCodebook,
+};
 use shoal_core::partition::{Bisecting, Bisections, Seeding};
 use shoal_core::stream::{Clock, Edition, Predictor, Span};
 
-use crate::arrays::{array_of_rows, matrix};
+use crate::arrays::{Given, array_of_rows, column, matrix, zeros};
 use crate::error::OrRaise;
 use crate::model::{Array, Identity, Model};
 use crate::neighbors::distances;
@@ -132,6 +134,11 @@ fn arranged_codebook_of(model: &Model) -> PyResult<(Arc<Codebook>, Option<Points
 #[pyfunction]
 #[pyo3(signature = (model, /))]
 pub fn kmeans_centers<'py>(py: Python<'py>, model: &Model) -> PyResult<(Bound<'py, PyAny>, bool)> {
+    if let Some(sparse) = model.try_predictor_as::<SparseCodebook>()? {
+        let mut centers = zeros(py, [sparse.count(), sparse.width()], "the matrix of centres")?;
+        sparse.write_centers(centers.as_slice_mut()?);
+        return Ok((centers.as_any().clone(), sparse.is_float32));
+    }
     let (codebook, arranged) = arranged_codebook_of(model)?;
     let centers = arranged.as_ref().unwrap_or(codebook.centers());
     Ok((array_of_rows(py, centers.as_matrix())?, codebook.is_float32))
@@ -141,22 +148,34 @@ pub fn kmeans_centers<'py>(py: Python<'py>, model: &Model) -> PyResult<(Bound<'p
 #[pyfunction]
 #[pyo3(signature = (model, /))]
 pub fn kmeans_progress(model: &Model) -> PyResult<(f64, usize, u64, usize)> {
+    if let Some(sparse) = model.try_predictor_as::<SparseCodebook>()? {
+        return Ok((sparse.inertia, sparse.iterations, sparse.steps, sparse.occupied()));
+    }
     let codebook = codebook_of(model)?;
     Ok((codebook.inertia, codebook.iterations, codebook.steps, codebook.occupied()))
+}
+
+/// The rows, if both they and the model are dense.
+fn dense_pair<'a>(model: &Model, input: Input<'a>) -> PyResult<Option<Matrix<'a>>> {
+    let is_sparse = model.try_predictor_as::<SparseCodebook>()?.is_some();
+    Ok(if let (Input::Dense(matrix), false) = (input, is_sparse) { Some(matrix) } else { None })
 }
 
 #[pyfunction]
 #[pyo3(signature = (model, rows, weights, n_jobs, /))]
 pub fn kmeans_cost(
     model: &Model,
-    rows: &Array<'_>,
+    rows: Given<'_>,
     weights: Option<&Array<'_>>,
     n_jobs: Option<isize>,
 ) -> PyResult<f64> {
+    let (call, input, weights) = (model.call(rows.py(), n_jobs), rows.input()?, column(weights)?);
+    let Some(matrix) = dense_pair(model, input)? else {
+        let sparse = model.sparse_codebook()?;
+        return call.read(sparse.cycles_for(input), |control| sparse.cost(input, weights, control));
+    };
     let codebook = codebook_of(model)?;
-    let (matrix, weights) = (matrix(rows)?, crate::arrays::column(weights)?);
-    let cycles = codebook.cycles(matrix.height);
-    model.call(rows.py(), n_jobs).read(cycles, |control| codebook.cost(matrix, weights, control))
+    call.read(codebook.cycles(matrix.height), |control| codebook.cost(matrix, weights, control))
 }
 
 /// The distances to all centres, in the float type of the rows.
@@ -164,17 +183,25 @@ pub fn kmeans_cost(
 #[pyo3(signature = (model, rows, n_jobs, /))]
 pub fn kmeans_transform<'py>(
     model: &Model,
-    rows: &Array<'py>,
+    rows: Given<'py>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let ((codebook, arranged), matrix) = (arranged_codebook_of(model)?, matrix(rows)?);
+    let (call, input) = (model.call(rows.py(), n_jobs), rows.input()?);
+    let Some(matrix) = dense_pair(model, input)? else {
+        let sparse = model.sparse_codebook()?;
+        let mut found =
+            zeros(call.py, [input.height(), sparse.count()], "the matrix of distances")?;
+        let out = found.as_slice_mut()?;
+        call.read(sparse.cycles_for(input), |control| sparse.transform(input, out, control))?;
+        let found = found.as_any().clone();
+        return if input.is_float32() {
+            found.call_method1("astype", ("float32",))
+        } else {
+            Ok(found)
+        };
+    };
+    let (codebook, arranged) = arranged_codebook_of(model)?;
     Error::unless_width(matrix.width, codebook.width()).or_raise_for(model.name())?;
-    let is_float32 = matches!(matrix.values, Values::F32(_));
-    distances(
-        model.call(rows.py(), n_jobs),
-        matrix,
-        arranged.as_ref().unwrap_or(codebook.centers()),
-        codebook.metric,
-        is_float32,
-    )
+    let centers = arranged.as_ref().unwrap_or(codebook.centers());
+    distances(call, matrix, centers, codebook.metric, input.is_float32())
 }

@@ -16,6 +16,7 @@ mod run;
 mod scores;
 mod shared;
 mod summary;
+mod table;
 
 use pyo3::prelude::*;
 
@@ -51,6 +52,7 @@ mod _core {
             silhouettes,
         },
         summary::{denstream, subclusters},
+        table::{answer, fit_table},
     };
     use super::{error::OrRaise, *};
 

@@ -2,18 +2,20 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use numpy::{PyArray1, PyUntypedArray};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use serde::{Deserialize, Serialize};
 use shoal_core::AnyLearner;
-use shoal_core::base::{Control, Error, Matrix, Result, Values, ensure_memory};
+use shoal_core::base::{Control, Error, Input, Matrix, Result, Values, ensure_memory};
+use shoal_core::partition::kmeans::{Codebook, SparseCodebook};
 use shoal_core::stream::{
     Chunk, ClusterInfo, Event, Label, Labels, Outcome, Predictor, Time, Timestamps,
 };
 
-use crate::arrays::{array_of, array_of_labels, column, matrix, values};
+use crate::arrays::{Given, array_of, array_of_labels, column, values};
 use crate::error::OrRaise;
 use crate::run::{BEARABLE, BRIEF, Call};
 use crate::shared::{Report, Shared};
@@ -41,11 +43,17 @@ pub struct Identity {
 pub struct Model {
     pub identity: Identity,
     pub shared: Shared,
+    /// Those of the features, from the first rows that had any.
+    names: OnceLock<Py<PyTuple>>,
 }
 
 impl Model {
     pub fn new(identity: Identity, learner: AnyLearner) -> Self {
-        Self { identity, shared: Shared::new(learner, Labels::Long(Vec::new()), Vec::new()) }
+        Self::of(identity, Shared::new(learner, Labels::Long(Vec::new()), Vec::new()))
+    }
+
+    pub fn of(identity: Identity, shared: Shared) -> Self {
+        Self { identity, shared, names: OnceLock::new() }
     }
 
     pub fn name(&self) -> &str {
@@ -53,7 +61,7 @@ impl Model {
     }
 
     pub fn call<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> Call<'py, '_> {
-        Call { py, estimator: &self.identity.name, n_jobs }
+        Call::new(py, &self.identity.name, n_jobs)
     }
 
     #[inline]
@@ -72,47 +80,52 @@ impl Model {
         Ok(any.downcast().ok())
     }
 
-    /// Runs work that has one answer for each row.
+    /// The predictor that answers sparse rows.
+    pub fn sparse_codebook(&self) -> PyResult<Arc<SparseCodebook>> {
+        match self.try_predictor_as::<Codebook>()? {
+            Some(dense) => SparseCodebook::of_dense(&dense).map(Arc::new).or_raise(),
+            None => self.predictor_as(),
+        }
+    }
+
+    /// Runs work that has one answer for each row, in the form that suits the rows.
     #[inline]
     fn answer<T: Send>(
         &self,
-        rows: &Array<'_>,
+        rows: &Given<'_>,
         n_jobs: Option<isize>,
-        read: impl Fn(&dyn Predictor, Matrix, &Control) -> Result<T> + Sync,
+        dense: impl Fn(&dyn Predictor, Matrix, &Control) -> Result<T> + Sync,
+        sparse: impl Fn(&SparseCodebook, Input, &Control) -> Result<T> + Sync,
     ) -> PyResult<T> {
-        let (predictor, matrix) = (self.predictor()?, matrix(rows)?);
-        self.call(rows.py(), n_jobs).read(predictor.cycles(matrix.height), |control| {
-            let bytes = 8.0 * matrix.height as f64;
-            ensure_memory(bytes, "an answer for each of these rows", "use predict_stream")?;
-            read(&*predictor, matrix, control)
-        })
-    }
-
-    #[inline]
-    fn answer_one<T: Send>(
-        &self,
-        row: &Array<'_>,
-        read: impl Fn(&dyn Predictor, Matrix, &Control) -> Result<T> + Sync,
-    ) -> PyResult<T> {
-        let (predictor, matrix) = (self.predictor()?, matrix(row)?.slice(0..1));
+        let (call, input) = (self.call(rows.py(), n_jobs), rows.input()?);
+        let bytes = 8.0 * input.height() as f64;
+        ensure_memory(bytes, "an answer for each of these rows", "use predict_stream")
+            .or_raise()?;
         // Getting the GIL back can take longer than one row does.
-        let cycles = predictor.cycles(1) / ONE_ROW_DISCOUNT;
-        self.call(row.py(), None).read(cycles, |control| read(&*predictor, matrix, control))
+        let urgency = |cycles| if input.height() == 1 { cycles / ONE_ROW_DISCOUNT } else { cycles };
+        if let Input::Dense(matrix) = input {
+            let predictor = self.predictor()?;
+            let cycles = urgency(predictor.cycles(matrix.height));
+            return call.read(cycles, |control| dense(&*predictor, matrix, control));
+        }
+        let codebook = self.sparse_codebook()?;
+        call.read(urgency(codebook.cycles_for(input)), |control| sparse(&codebook, input, control))
     }
 
     #[inline]
     fn learn_with<R>(
         &self,
         call: Call,
-        chunk: Chunk,
+        chunk: Chunk<Input>,
         report: impl FnOnce(&Outcome, u64) -> R,
     ) -> PyResult<R> {
-        let cycles = |learner: &AnyLearner| match learner.cycles(chunk) {
+        let cycles = |learner: &AnyLearner| match learner.cycles_for(chunk) {
             // A detached update copies the predictor, which one plain row never repays.
-            ..=BEARABLE if chunk.matrix.height == 1 => BRIEF,
+            ..=BEARABLE if chunk.matrix.height() == 1 => BRIEF,
             cycles => cycles,
         };
-        let learn = |learner: &mut AnyLearner, control: &Control| learner.learn(chunk, control);
+        let learn =
+            |learner: &mut AnyLearner, control: &Control| learner.learn_input(chunk, control);
         self.shared.write(call, cycles, learn, |outcome, learner| {
             let answer = report(&outcome, learner.seen());
             (outcome.into(), answer)
@@ -123,17 +136,18 @@ impl Model {
 #[pymethods]
 impl Model {
     /// Learns a batch. The model must be new.
-    #[pyo3(signature = (rows, weights, n_jobs, /))]
+    #[pyo3(signature = (rows, weights, n_jobs, on_progress, /))]
     fn fit(
         &self,
-        rows: &Array<'_>,
+        rows: Given<'_>,
         weights: Option<&Array<'_>>,
         n_jobs: Option<isize>,
+        on_progress: Option<Py<PyAny>>,
     ) -> PyResult<()> {
-        let chunk = chunk(rows, weights, &None, None)?;
-        let fit = |learner: &mut AnyLearner, control: &Control| learner.fit(chunk, control);
+        let chunk = chunk(&rows, weights, &None, None)?;
+        let fit = |learner: &mut AnyLearner, control: &Control| learner.fit_input(chunk, control);
         self.shared.write(
-            self.call(rows.py(), n_jobs),
+            Call { on_progress: on_progress.as_ref(), ..self.call(rows.py(), n_jobs) },
             |_| usize::MAX,
             fit,
             |outcome, _| (outcome.into(), ()),
@@ -143,7 +157,7 @@ impl Model {
     #[pyo3(signature = (rows, weights, timestamps, ids, n_jobs, /))]
     fn learn(
         &self,
-        rows: &Array<'_>,
+        rows: Given<'_>,
         weights: Option<&Array<'_>>,
         timestamps: Option<Dated<Array<'_>>>,
         ids: Option<&Array<'_>>,
@@ -151,7 +165,7 @@ impl Model {
     ) -> PyResult<()> {
         self.learn_with(
             self.call(rows.py(), n_jobs),
-            chunk(rows, weights, &timestamps, ids)?,
+            chunk(&rows, weights, &timestamps, ids)?,
             |_, _| (),
         )
     }
@@ -160,13 +174,13 @@ impl Model {
     #[pyo3(signature = (rows, weights, timestamps, ids, n_jobs, /))]
     fn step<'py>(
         &self,
-        rows: &Array<'py>,
+        rows: Given<'py>,
         weights: Option<&Array<'_>>,
         timestamps: Option<Dated<Array<'_>>>,
         ids: Option<&Array<'_>>,
         n_jobs: Option<isize>,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<EventFields<'py>>, u64)> {
-        let (py, chunk) = (rows.py(), chunk(rows, weights, &timestamps, ids)?);
+        let (py, chunk) = (rows.py(), chunk(&rows, weights, &timestamps, ids)?);
         let copy = |outcome: &Outcome, seen| (outcome.labels.clone(), outcome.events.clone(), seen);
         let (labels, events, seen) = self.learn_with(self.call(py, n_jobs), chunk, copy)?;
         Ok((array_of_labels(py, labels), event_fields(py, events), seen))
@@ -175,7 +189,7 @@ impl Model {
     #[pyo3(signature = (row, weight, timestamp, id, n_jobs, /))]
     fn learn_one(
         &self,
-        row: &Array<'_>,
+        row: Given<'_>,
         weight: f64,
         timestamp: Option<Dated<f64>>,
         id: Option<i64>,
@@ -186,7 +200,7 @@ impl Model {
             are_dates: *are_dates,
         });
         let ids = id.as_ref().map(std::slice::from_ref);
-        let chunk = Chunk { matrix: matrix(row)?, weights: Some(&[weight]), timestamps, ids };
+        let chunk = Chunk { matrix: row.input()?, weights: Some(&[weight]), timestamps, ids };
         self.learn_with(self.call(row.py(), n_jobs), chunk, |outcome, _| outcome.labels.first())
     }
 
@@ -218,7 +232,7 @@ impl Model {
         // A copy, so that two models can merge each other at once, or one itself.
         let other = other.shared.lock(py)?.clone();
         let merge =
-            move |learner: &mut AnyLearner, control: &Control| learner.merge(&*other, control);
+            move |learner: &mut AnyLearner, control: &Control| learner.absorb(other, control);
         self.shared.write(
             self.call(py, n_jobs),
             |_| usize::MAX,
@@ -228,35 +242,42 @@ impl Model {
     }
 
     #[pyo3(signature = (rows, n_jobs, /))]
-    fn predict<'py>(
-        &self,
-        rows: &Array<'py>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let labels = self.answer(rows, n_jobs, |model, rows, control| model.predict(rows, control));
+    fn predict<'py>(&self, rows: Given<'py>, n_jobs: Option<isize>) -> PyResult<Bound<'py, PyAny>> {
+        let labels = self.answer(
+            &rows,
+            n_jobs,
+            |it, rows, control| it.predict(rows, control),
+            SparseCodebook::label,
+        );
         Ok(array_of_labels(rows.py(), labels?))
     }
 
     #[pyo3(signature = (rows, n_jobs, /))]
-    fn score<'py>(&self, rows: &Array<'py>, n_jobs: Option<isize>) -> PyResult<Vector<'py, f64>> {
-        let scores = self.answer(rows, n_jobs, |model, rows, control| {
+    fn score<'py>(&self, rows: Given<'py>, n_jobs: Option<isize>) -> PyResult<Vector<'py, f64>> {
+        let dense = |model: &dyn Predictor, rows: Matrix, control: &Control| {
             let mut scores = vec![0.0; rows.height];
             model.score(rows, &mut scores, control).map(|()| scores)
-        });
-        Ok(array_of(rows.py(), scores?))
+        };
+        Ok(array_of(rows.py(), self.answer(&rows, n_jobs, dense, SparseCodebook::rate)?))
     }
 
     #[pyo3(signature = (row, /))]
-    fn predict_one(&self, row: &Array<'_>) -> PyResult<Label> {
-        self.answer_one(row, |model, row, control| model.predict_one(row, control))
+    fn predict_one(&self, row: Given<'_>) -> PyResult<Label> {
+        self.answer(
+            &row,
+            None,
+            |model, row, control| model.predict_one(row, control),
+            |model, row, control| Ok(model.label(row, control)?.first()),
+        )
     }
 
     #[pyo3(signature = (row, /))]
-    fn score_one(&self, row: &Array<'_>) -> PyResult<f64> {
-        self.answer_one(row, |model, row, control| {
+    fn score_one(&self, row: Given<'_>) -> PyResult<f64> {
+        let dense = |model: &dyn Predictor, row: Matrix, control: &Control| {
             let mut score = [0.0];
             model.score(row, &mut score, control).map(|()| score[0])
-        })
+        };
+        self.answer(&row, None, dense, |model, row, control| Ok(model.rate(row, control)?[0]))
     }
 
     #[pyo3(signature = (labels, /))]
@@ -270,6 +291,16 @@ impl Model {
 
     fn fixed_parameters(&self) -> &BTreeMap<String, String> {
         &self.identity.fixed
+    }
+
+    fn names(&self) -> Option<&Py<PyTuple>> {
+        self.names.get()
+    }
+
+    /// Gives the features names, unless they have some.
+    #[pyo3(signature = (names, /))]
+    fn adopt_names(&self, names: Option<Py<PyTuple>>) {
+        names.map(|names| self.names.set(names));
     }
 
     fn is_fitted(&self) -> bool {
@@ -318,15 +349,15 @@ pub fn wrong_kind<T>() -> Result<T> {
 }
 
 fn chunk<'a>(
-    rows: &'a Array<'_>,
+    rows: &'a Given<'_>,
     weights: Option<&'a Array<'_>>,
     timestamps: &'a Option<Dated<Array<'_>>>,
     ids: Option<&'a Array<'_>>,
-) -> PyResult<Chunk<'a>> {
+) -> PyResult<Chunk<'a, Input<'a>>> {
     let values = column(timestamps.as_ref().map(|(values, _)| values))?;
     let are_dates = matches!(timestamps, Some((_, true)));
     let timestamps = values.map(|values| Timestamps { values, are_dates });
-    Ok(Chunk { matrix: matrix(rows)?, weights: column(weights)?, timestamps, ids: column(ids)? })
+    Ok(Chunk { matrix: rows.input()?, weights: column(weights)?, timestamps, ids: column(ids)? })
 }
 
 fn event_fields(py: Python<'_>, events: Vec<Event>) -> Vec<EventFields<'_>> {

@@ -54,7 +54,6 @@ pub fn mean_shift_modes<'py>(
 #[pyfunction]
 #[pyo3(signature = (rows, quantile, n_jobs, /))]
 pub fn estimate_bandwidth(rows: &Array<'_>, quantile: f64, n_jobs: Option<isize>) -> PyResult<f64> {
-    let (call, matrix) =
-        (Call { py: rows.py(), estimator: "estimate_bandwidth", n_jobs }, matrix(rows)?);
+    let (call, matrix) = (Call::new(rows.py(), "estimate_bandwidth", n_jobs), matrix(rows)?);
     call.interruptibly(|control| modes::estimate_bandwidth(matrix, quantile, control))
 }

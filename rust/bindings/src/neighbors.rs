@@ -28,7 +28,7 @@ pub fn metric_if_any(metric: NamedMetric) -> PyResult<Option<Metric>> {
 pub struct Tree(Neighbors<'static>);
 
 fn call(py: Python<'_>) -> Call<'_, 'static> {
-    Call { py, estimator: "the tree", n_jobs: None }
+    Call::new(py, "the tree", None)
 }
 
 #[pymethods]

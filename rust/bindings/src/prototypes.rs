@@ -134,7 +134,7 @@ impl Prototypes {
         rows: &Array<'py>,
         n_jobs: Option<isize>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let (call, matrix) = (Call { py: rows.py(), estimator: &self.1, n_jobs }, matrix(rows)?);
+        let (call, matrix) = (Call::new(rows.py(), &self.1, n_jobs), matrix(rows)?);
         Error::unless_width(matrix.width, self.0.width()).or_raise_for(&self.1)?;
         let Some(cloud) = self.0.fitted.cloud() else { return Ok(None) };
         let points: Points = self.0.arrange(&cloud.placed());

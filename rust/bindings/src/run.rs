@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
-use shoal_core::base::{Control, Result, pool};
+use shoal_core::base::{Control, Progress, Result, pool};
 
 use crate::error::OrRaise;
 
@@ -18,9 +18,16 @@ pub struct Call<'py, 'a> {
     pub py: Python<'py>,
     pub estimator: &'a str,
     pub n_jobs: Option<isize>,
+    /// Called with the stage, the count and the total of work that can be interrupted.
+    pub on_progress: Option<&'a Py<PyAny>>,
 }
 
-impl Call<'_, '_> {
+impl<'py, 'a> Call<'py, 'a> {
+    #[inline]
+    pub fn new(py: Python<'py>, estimator: &'a str, n_jobs: Option<isize>) -> Self {
+        Self { py, estimator, n_jobs, on_progress: None }
+    }
+
     /// Runs work that changes nothing, in the manner that suits its `cycles`.
     #[inline]
     pub fn read<T: Send>(
@@ -48,14 +55,20 @@ impl Call<'_, '_> {
         self,
         work: impl FnOnce(&Control) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let raised = OnceLock::new();
-        let should_stop = || {
-            let error = Python::try_attach(|py| py.check_signals().err()).flatten();
+        let (raised, on_progress) = (OnceLock::new(), self.on_progress);
+        let poll = |py: Python<'_>, Progress { stage, done, total }| {
+            on_progress.map(|show| show.call1(py, (stage, done, total))).transpose()?;
+            py.check_signals()
+        };
+        let should_stop = |progress| {
+            let error = Python::try_attach(|py| poll(py, progress).err()).flatten();
             error.map(|error| raised.set(error)).is_some()
         };
         let control = Control::interruptible(pool::threads(self.n_jobs), &should_stop);
         let result = self.py.detach(|| work(&control));
-        raised.into_inner().map_or_else(|| self.py.check_signals(), Err)?;
+        raised
+            .get()
+            .map_or_else(|| poll(self.py, control.progress()), |it| Err(it.clone_ref(self.py)))?;
         result.or_raise_for(self.estimator)
     }
 }

@@ -9,7 +9,7 @@ use crate::neighbors::{NamedMetric, metric_if_any};
 use crate::run::Call;
 
 fn call(py: Python<'_>, n_jobs: Option<isize>) -> Call<'_, 'static> {
-    Call { py, estimator: "the score", n_jobs }
+    Call::new(py, "the score", n_jobs)
 }
 
 #[pyfunction]

@@ -1,7 +1,7 @@
-//! What one call may use: how many threads, and until when.
+//! What one call may use, how many threads and until when, and how far it has come.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use super::{Error, Result, pool};
@@ -16,8 +16,20 @@ pub struct Control<'a> {
     watch: Option<Watch<'a>>,
 }
 
+/// The stage that a long call is in, named after what it counts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    pub stage: &'static str,
+    pub done: usize,
+    /// Unknown where a stage ends by converging.
+    pub total: Option<usize>,
+}
+
+type Poll<'a> = &'a (dyn Fn(Progress) -> bool + Sync);
+
 struct Watch<'a> {
-    should_stop: &'a (dyn Fn() -> bool + Sync),
+    should_stop: Poll<'a>,
+    progress: Mutex<Progress>,
     started: Instant,
     next_poll: AtomicU64,
     stopped: AtomicBool,
@@ -30,9 +42,10 @@ impl<'a> Control<'a> {
     }
 
     /// For work that ends early once `should_stop` says so. Only the calling thread asks it.
-    pub fn interruptible(threads: usize, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
+    pub fn interruptible(threads: usize, should_stop: Poll<'a>) -> Self {
         let watch = Watch {
             should_stop,
+            progress: Mutex::default(),
             started: Instant::now(),
             next_poll: POLL_MILLISECONDS.into(),
             stopped: false.into(),
@@ -49,10 +62,31 @@ impl<'a> Control<'a> {
             let now = watch.started.elapsed().as_millis() as u64;
             if now >= watch.next_poll.load(Relaxed) {
                 watch.next_poll.store(now + POLL_MILLISECONDS, Relaxed);
-                watch.stopped.store((watch.should_stop)(), Relaxed);
+                watch.stopped.store((watch.should_stop)(self.progress()), Relaxed);
             }
         }
         if watch.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.watched().map_or_else(Progress::default, |progress| *progress)
+    }
+
+    pub fn report(&self, stage: &'static str, done: usize, total: impl Into<Option<usize>>) {
+        if let Some(mut progress) = self.watched() {
+            *progress = Progress { stage, done, total: total.into() };
+        }
+    }
+
+    /// Counts more of a stage, unless the work is only a part of another stage.
+    pub fn advance(&self, stage: &'static str, count: usize) {
+        if let Some(mut progress) = self.watched().filter(|progress| progress.stage == stage) {
+            progress.done += count;
+        }
+    }
+
+    fn watched(&self) -> Option<MutexGuard<'_, Progress>> {
+        self.watch.as_ref()?.progress.lock().ok()
     }
 
     /// How many threads a job of about `cycles` deserves.
@@ -117,7 +151,7 @@ mod tests {
 
     #[test]
     fn cancellation_reaches_every_thread() {
-        let control = Control::interruptible(3, &|| true);
+        let control = Control::interruptible(3, &|_| true);
         let endless = |_| -> Result<()> {
             loop {
                 control.check()?;

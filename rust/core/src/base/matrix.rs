@@ -41,6 +41,50 @@ impl<'a> Matrix<'a> {
     }
 }
 
+/// A borrowed sparse matrix, as SciPy's CSR format holds it. Nothing about it has been checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Compressed<'a> {
+    pub width: usize,
+    /// Where each row's entries begin, and where the last row's end.
+    pub starts: &'a [i64],
+    pub columns: &'a [i32],
+    pub values: Values<'a>,
+}
+
+/// Rows in either storage.
+#[derive(Clone, Copy, Debug)]
+pub enum Input<'a> {
+    Dense(Matrix<'a>),
+    Sparse(Compressed<'a>),
+}
+
+impl Input<'_> {
+    #[inline]
+    pub fn height(&self) -> usize {
+        match self {
+            Self::Dense(matrix) => matrix.height,
+            Self::Sparse(matrix) => matrix.starts.len().saturating_sub(1),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        let (Self::Dense(Matrix { width, .. }) | Self::Sparse(Compressed { width, .. })) = self;
+        *width
+    }
+
+    pub fn entries(&self) -> usize {
+        match self {
+            Self::Dense(matrix) => matrix.height * matrix.width,
+            Self::Sparse(matrix) => matrix.columns.len(),
+        }
+    }
+
+    pub fn is_float32(&self) -> bool {
+        let (Self::Dense(Matrix { values, .. }) | Self::Sparse(Compressed { values, .. })) = self;
+        matches!(values, Values::F32(_))
+    }
+}
+
 /// Owned points of one width, which is at least 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Points {

@@ -14,11 +14,11 @@ pub mod simd;
 mod sorted;
 
 pub use buckets::Buckets;
-pub use control::Control;
+pub use control::{Control, Progress};
 pub(crate) use error::require;
 pub use error::{Error, Result, ensure_memory};
-pub use matrix::{Matrix, Points, Values};
+pub use matrix::{Compressed, Input, Matrix, Points, Values};
 pub use pages::Pages;
 pub use quantile::{median, weighted_median, weighted_quantile};
-pub use random::{Masses, Random};
+pub use random::{Masses, Random, Sampler};
 pub use sorted::{Sorted, sortable};

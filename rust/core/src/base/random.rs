@@ -76,3 +76,24 @@ impl FromIterator<f64> for Masses {
         Self { running_sums: masses.into_iter().map(add).collect() }
     }
 }
+
+/// Draws positions by weight, with replacement.
+pub struct Sampler {
+    len: usize,
+    /// `None` when all weigh the same.
+    masses: Option<Masses>,
+}
+
+impl Sampler {
+    pub fn new(len: usize, weight: impl Fn(usize) -> f64) -> Self {
+        let is_uneven = (0..len).any(|at| weight(at) != weight(0));
+        Self { len, masses: is_uneven.then(|| (0..len).map(weight).collect()) }
+    }
+
+    pub fn draw(&self, count: usize, random: &mut Random) -> impl Iterator<Item = usize> {
+        (0..count).map(|_| match &self.masses {
+            Some(masses) => random.pick(masses).unwrap_or(0),
+            None => random.below(self.len),
+        })
+    }
+}

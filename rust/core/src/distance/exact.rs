@@ -70,6 +70,10 @@ pub fn between<'a>(row: impl Into<Row<'a>>, point: &[f64]) -> f64 {
     with_simd!(simd => squared(simd, row, point))
 }
 
+pub fn squared_length(values: &[f64]) -> f64 {
+    with_simd!(simd => sum_of_squares(simd, values.into(), values.len(), #[inline(always)] |_, x| x))
+}
+
 /// Moves `point` by `share` of the way to `row`, and returns their squared distance before.
 #[inline(always)]
 pub fn pull<S: Simd>(simd: S, point: &mut [f64], row: Row, share: f64) -> f64 {

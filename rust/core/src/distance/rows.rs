@@ -1,7 +1,6 @@
 //! The row source: checked rows with weights, as their metric sees them.
 //!
-//! Algorithms reach coordinates only through [`Row`], which only this layer looks into. Another
-//! storage of rows is therefore another kind of `Row`, and changes no algorithm.
+//! Algorithms reach coordinates only through [`Row`], which only this layer looks into.
 
 use std::ops::Range;
 
@@ -10,7 +9,7 @@ use crate::base::simd::{self, with_simd};
 use crate::base::{Control, Error, Matrix, Points, Result, Values, require};
 
 /// Values up to this size keep every weighted sum of squares finite.
-const LARGEST_VALUE: f64 = 1e100;
+pub(super) const LARGEST_VALUE: f64 = 1e100;
 const LARGEST_WEIGHT: f64 = 1e50;
 /// Data smaller than this throughout would lose its squared differences to underflow.
 const SMALLEST_MAGNITUDE: f64 = 1e-100;
@@ -107,7 +106,7 @@ impl<'a> Rows<'a> {
         let matrix = whole.slice(range.clone());
         let magnitude = largest(matrix.values);
         if !(magnitude <= LARGEST_VALUE) {
-            return Err(bad_value(whole, range));
+            return Err(bad_value(range.map(|row| (row, largest(whole.row(row))))));
         }
         if metric.is_on_globe() && !range.is_empty() {
             let width = matrix.width;
@@ -159,23 +158,12 @@ impl<'a> Rows<'a> {
 
     /// Refuses a batch that has nothing to fit.
     pub fn check_weight(&self) -> Result<()> {
-        require!(
-            self.has_weight(),
-            "there is nothing to fit: the sample weight of every row is zero{}",
-            if self.scales.is_some() { ", or the row itself is" } else { "" }
-        );
-        Ok(())
+        check_weight(self.has_weight(), self.scales.is_some())
     }
 
     /// Refuses rows too tiny to tell apart, unless they join data of a usable `known` magnitude.
     pub fn check_resolution(&self, known: f64) -> Result<()> {
-        let magnitude = self.magnitude.max(known);
-        require!(
-            magnitude == 0.0 || magnitude >= SMALLEST_MAGNITUDE,
-            "the largest value in X is {magnitude:e}, below the supported range \
-             {SMALLEST_MAGNITUDE:e} to {LARGEST_VALUE:e}; rescale the data"
-        );
-        Ok(())
+        check_resolution(self.magnitude.max(known))
     }
 
     pub fn len(&self) -> usize {
@@ -304,9 +292,9 @@ pub(super) fn largest(values: Values) -> f64 {
     })
 }
 
+/// The complaint about the first row whose largest value is out of range.
 #[cold]
-fn bad_value(matrix: Matrix, range: Range<usize>) -> Error {
-    let mut sizes = range.map(|row| (row, largest(matrix.row(row))));
+pub(super) fn bad_value(mut sizes: impl Iterator<Item = (usize, f64)>) -> Error {
     Error::Invalid(match sizes.find(|(_, size)| !(*size <= LARGEST_VALUE)) {
         Some((row, size)) if size.is_nan() => format!("row {row} of X contains NaN"),
         Some((row, size)) if size.is_infinite() => format!("row {row} of X contains infinity"),
@@ -316,6 +304,24 @@ fn bad_value(matrix: Matrix, range: Range<usize>) -> Error {
         ),
         None => "X was changed while it was being read".into(),
     })
+}
+
+pub fn check_weight(has_weight: bool, needs_direction: bool) -> Result<()> {
+    require!(
+        has_weight,
+        "there is nothing to fit: the sample weight of every row is zero{}",
+        if needs_direction { ", or the row itself is" } else { "" }
+    );
+    Ok(())
+}
+
+pub fn check_resolution(magnitude: f64) -> Result<()> {
+    require!(
+        magnitude == 0.0 || magnitude >= SMALLEST_MAGNITUDE,
+        "the largest value in X is {magnitude:e}, below the supported range \
+         {SMALLEST_MAGNITUDE:e} to {LARGEST_VALUE:e}; rescale the data"
+    );
+    Ok(())
 }
 
 pub fn check_weights(weights: &[f64], rows: usize) -> Result<()> {

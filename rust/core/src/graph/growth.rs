@@ -28,6 +28,7 @@ pub fn grow(
         control.check()?;
         let from = waiting.remove(next);
         order.push(from as u32);
+        control.report("rows", order.len(), count);
         let mut least = f64::INFINITY;
         next = 0;
         for (at, &to) in waiting.iter().enumerate() {

@@ -99,6 +99,7 @@ impl TreeJob for Rounds<'_> {
                 control.map(50 * cycles, tasks, |task| forest.search(tree, task, control))?;
             forest.accept(offers);
             forest.join(&mut edges, control)?;
+            control.report("edges", edges.len(), cloud.len() - 1);
         }
         Ok(edges)
     }

@@ -45,6 +45,7 @@ pub fn divide(
         widest.extend([key(&splinter, at), key(&rest, groups.len())]);
         groups[at] = splinter;
         groups.push(rest);
+        control.report("splits", edges.len(), None);
     }
     for Group { points, .. } in &groups {
         edges.extend(

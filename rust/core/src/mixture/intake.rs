@@ -78,10 +78,10 @@ impl Intake {
         Ok(rows)
     }
 
-    /// Notes a batch fit, which is start enough.
-    pub fn hold(&mut self, rows: &Rows) {
-        self.clock.hold(rows.len());
-        (self.seen, self.magnitude, self.early) = (rows.len() as u64, rows.magnitude(), None);
+    /// Notes a batch fit of so many rows, which is start enough.
+    pub fn hold(&mut self, count: usize, magnitude: f64) {
+        self.clock.hold(count);
+        (self.seen, self.magnitude, self.early) = (count as u64, magnitude, None);
     }
 
     fn capacity(&self, width: usize) -> usize {

@@ -64,6 +64,7 @@ impl Climb<'_> {
         let mut summits =
             Summits { points: Points::zeros(width, 0), masses: Vec::new(), iterations: 0 };
         loop {
+            control.report("iterations", summits.iterations, None);
             let cloud = Cloud::new(&Rows::of_points(&seeds, None), Metric::Euclidean, control)?;
             let (groups, cycles) =
                 (packets(&cloud, |_| true, control)?, self.terrain.cycles_per_query());

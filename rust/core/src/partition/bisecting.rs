@@ -109,6 +109,7 @@ impl BatchMethod for Bisecting {
         while let Some((_, Reverse(node))) =
             waiting.pop().filter(|_| nodes.len() < 2 * clusters - 1)
         {
+            control.report("splits", nodes.len() / 2, clusters - 1);
             let members = std::mem::take(&mut leaves[node].rows);
             let own = (node > 0)
                 .then(|| copy.gather(chunk, &members, self.metric, control))

@@ -19,6 +19,9 @@ use crate::distance::{
 };
 use crate::stream::{Group, Moments};
 
+/// The stage of progress that a run counts.
+pub const ITERATIONS: &str = "iterations";
+
 #[derive(Clone, Copy)]
 pub struct Lloyd {
     /// Decides where a mean puts its centre. Rows always go to the nearest by Euclidean distance.
@@ -71,6 +74,7 @@ impl Lloyd {
                 drift.localise(&centers, totals.iter().map(Group::variance));
             }
             iterations += 1;
+            control.advance(ITERATIONS, 1);
             has_converged = !has_moves || shift <= least_shift;
         }
         if shift > 0.0 {
@@ -87,7 +91,7 @@ impl Lloyd {
     }
 
     /// Returns the squared length of each centre's move.
-    fn move_centers(
+    pub fn move_centers(
         &self,
         centers: &mut Centers,
         totals: &Moments,
@@ -116,6 +120,40 @@ pub fn least_by<T>(count: usize, mut attempt: impl FnMut(usize) -> Result<(f64, 
         }
     }
     Ok(best.1)
+}
+
+/// The labels that have no weight.
+pub fn empty_among(weights: &[f64]) -> Vec<usize> {
+    (0..weights.len()).filter(|&at| weights[at] == 0.0).collect()
+}
+
+/// The `count` largest of some distances, in order. Of equals, the earlier row is first.
+pub fn keep_farthest(mut found: Vec<(f64, usize)>, count: usize) -> Vec<(f64, usize)> {
+    let farther = |a: &(f64, usize), b: &(f64, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
+    if found.len() > count {
+        found.select_nth_unstable_by(count, farther);
+        found.truncate(count);
+        found.shrink_to_fit();
+    }
+    found.sort_unstable_by(farther);
+    found
+}
+
+/// The squared distances and indices of the rows with weight that are farthest from their centres.
+pub fn farthest_rows(
+    rows: &Rows,
+    centers: &Points,
+    labels: &[u32],
+    count: usize,
+    control: &Control,
+) -> Result<Vec<(f64, usize)>> {
+    let tasks = blocks(0..rows.len(), 1 << 14);
+    let found = control.map(rows.len() * (rows.width() + 20), tasks, |block| {
+        let distance = |row| exact::between(rows.row(row), &centers[labels[row] as usize]);
+        let weighty = block.filter(|&row| rows.weight(row) > 0.0);
+        Ok(keep_farthest(weighty.map(|row| (distance(row), row)).collect(), count))
+    })?;
+    Ok(keep_farthest(found.concat(), count))
 }
 
 /// The mean over features of the variance of all rows.
@@ -222,29 +260,12 @@ impl Shards {
         totals: &mut Moments,
         control: &Control,
     ) -> Result<bool> {
-        let empty: Vec<_> = (0..totals.len()).filter(|&at| totals.weights()[at] == 0.0).collect();
+        let empty = empty_among(totals.weights());
         if empty.is_empty() {
             return Ok(false);
         }
         let labels = &self.assignment.labels;
-        let keep_farthest = |mut found: Vec<(f64, usize)>| {
-            let farther =
-                |a: &(f64, usize), b: &(f64, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
-            if found.len() > empty.len() {
-                found.select_nth_unstable_by(empty.len(), farther);
-                found.truncate(empty.len());
-                found.shrink_to_fit();
-            }
-            found.sort_unstable_by(farther);
-            found
-        };
-        let tasks = blocks(0..rows.len(), 1 << 14);
-        let found = control.map(rows.len() * (rows.width() + 20), tasks, |block| {
-            let distance = |row| exact::between(rows.row(row), &centers[labels[row] as usize]);
-            let weighty = block.filter(|&row| rows.weight(row) > 0.0);
-            Ok(keep_farthest(weighty.map(|row| (distance(row), row)).collect()))
-        })?;
-        let farthest = keep_farthest(found.concat());
+        let farthest = farthest_rows(rows, centers, labels, empty.len(), control)?;
         if farthest.first().is_none_or(|(squared, _)| *squared <= metric.resolution()) {
             return Ok(false);
         }

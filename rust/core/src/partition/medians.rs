@@ -77,6 +77,7 @@ impl Medians {
         let (mut seats, mut labels) = (vec![(0.0, 0); rows.len()], vec![u32::MAX; rows.len()]);
         let (mut members, mut least_move, mut is_last) = (Buckets::default(), 0.0, false);
         for iteration in 0.. {
+            control.report("iterations", iteration, None);
             let targets = Targets::new(centers.clone(), Metric::Manhattan);
             targets.for_each_row(rows.matrix(), (&mut seats, 1), control, |all, out| {
                 out[0] = least(all)

@@ -49,6 +49,7 @@ pub fn plus_plus(
                 break;
             };
             chosen.push(candidates.rows[best]);
+            control.advance("seeds", 1);
             if chosen.len() == count {
                 return Ok(chosen);
             }

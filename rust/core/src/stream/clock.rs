@@ -270,6 +270,20 @@ impl Clock {
         (self.drive, self.now) = (None, None);
     }
 
+    /// Stops fading for the rows of a fit, if it goes by a duration: they have no timestamps.
+    pub fn set_aside_duration(&mut self) -> Option<Self> {
+        self.has_duration().then(|| std::mem::take(self))
+    }
+
+    /// Ends a fit of so many rows, with what [`Self::set_aside_duration`] gave.
+    pub fn take_up(&mut self, timed: Option<Self>, count: usize) {
+        if let Some(clock) = timed {
+            *self = clock;
+            self.hold(count);
+        }
+        self.release();
+    }
+
     pub fn fades(&self) -> bool {
         self.half_life.is_some()
     }

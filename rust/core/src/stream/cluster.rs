@@ -75,6 +75,11 @@ impl Cluster {
         self.headroom < 0.0
     }
 
+    /// Lets a centre that repair has not seen stand until there is news.
+    pub fn put_off_review(&mut self) {
+        self.headroom = 0.5 * self.resolved_scatter();
+    }
+
     /// Moves the anchor to the nearest part that still counts. It thus keeps up with a drift, but
     /// is not dragged off by a new group of rows as the mean is.
     pub fn follow_anchor(&mut self) {

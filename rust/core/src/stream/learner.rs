@@ -10,12 +10,20 @@ use crate::base::{Control, Error, Matrix, Result, require};
 
 /// The arguments of one learning call, not yet checked.
 #[derive(Clone, Copy)]
-pub struct Chunk<'a> {
-    pub matrix: Matrix<'a>,
+pub struct Chunk<'a, M = Matrix<'a>> {
+    pub matrix: M,
     pub weights: Option<&'a [f64]>,
     pub timestamps: Option<Timestamps<'a>>,
     /// Models that keep no rows ignore them.
     pub ids: Option<&'a [i64]>,
+}
+
+impl<'a, M> Chunk<'a, M> {
+    /// The same with its rows in another form.
+    #[inline]
+    pub fn with<N>(self, matrix: N) -> Chunk<'a, N> {
+        Chunk { matrix, weights: self.weights, timestamps: self.timestamps, ids: self.ids }
+    }
 }
 
 /// Labels that are never reused can outgrow 32 bits. Those of a fixed number of clusters cannot.

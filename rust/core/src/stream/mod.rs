@@ -16,6 +16,7 @@ mod moments;
 mod review;
 mod summarised;
 mod summary;
+mod table;
 mod tally;
 
 pub use batch::{BatchMethod, Manner, Weighted};
@@ -31,6 +32,7 @@ pub use learner::{Chunk, Labels, Learner, Outcome, Predictor, check_widths, same
 pub use moments::{Group, Moments};
 pub use summarised::{Streaming, Summarised};
 pub use summary::Summary;
+pub use table::{Census, Question, Stock, Table};
 pub use tally::{Scratch, Tally};
 
 /// A sum of weights that is short of a limit by this share still reaches it, since ten times 0.1

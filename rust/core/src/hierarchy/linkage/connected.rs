@@ -107,6 +107,7 @@ pub fn merge(
             continue;
         };
         control.check()?;
+        control.report("merges", edges.len(), count - 1);
         let ends @ [kept, gone] =
             if graph[a as usize].len() >= graph[b as usize].len() { [a, b] } else { [b, a] };
         let share = linkage.share(ends.map(|end| weights[end as usize]));

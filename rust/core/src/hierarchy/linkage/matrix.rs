@@ -48,6 +48,7 @@ pub fn merge(
     }
     loop {
         let before = clusters.points.len();
+        control.report("merges", roster.count() - before, roster.count() - 1);
         let groups = clusters.pair_up(&nearest);
         let (triangle, found) = round.run(&mut old, &groups, true)?;
         let is_dense = SPARSEST_ROUND * (before - groups.len()) >= before;
@@ -124,6 +125,7 @@ impl Clusters {
         let (mut bounds, mut columns): (Vec<_>, Vec<_>) =
             (0..count).map(|row| least(triangle.row(row))).unzip();
         while living.len() > 1 {
+            control.report("merges", self.edges.len(), self.edges.len() + living.len() - 1);
             control.check()?;
             let (apart, kept) = least(&bounds);
             let (kept, gone) = (kept as usize, columns[kept as usize] as usize);

@@ -113,6 +113,7 @@ impl Swarm {
         let [mut partners, mut firsts, mut nexts] = [(); 3].map(|()| vec![NOBODY; count]);
         let mut stale = self.all();
         while self.living > 1 {
+            control.report("merges", edges.len(), edges.len() + self.living - 1);
             let found = self.search(&mut stale, control)?;
             for (&cluster, partner) in stale.iter().zip(found.iter().map(|it| it.point())) {
                 partners[cluster as usize] = partner;
@@ -155,6 +156,7 @@ impl Swarm {
         let [mut changed, mut searched] = [(); 2].map(|()| vec![0; self.clusters.weights.len()]);
         let (mut waiting, mut stale) = (BinaryHeap::new(), self.all());
         while self.living > 1 {
+            control.report("merges", edges.len(), edges.len() + self.living - 1);
             for (nearest, cluster) in
                 self.search(&mut stale, control)?.into_iter().zip(stale.drain(..))
             {

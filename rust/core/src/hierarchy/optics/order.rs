@@ -62,6 +62,7 @@ impl TreeJob for Order<'_> {
             steps = steps.wrapping_add(1);
             if steps % 16 == 0 {
                 self.control.check()?;
+                self.control.report("rows", growth.order.len(), count);
             }
             let next = front.nodes[shape.nodes.len() - 1].least;
             let resumed = unfinished.peek().filter(|it| it.0.reduced() <= next.reduced());

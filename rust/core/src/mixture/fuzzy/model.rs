@@ -16,7 +16,7 @@ use crate::partition::kmeans::{self, Init, KMeans};
 use crate::partition::variance;
 use crate::stream::{
     Chunk, Clock, Event, EventKind, Group, Labels, Lapse, Learner, Moments, Outcome, Predictor,
-    Time, same_kind,
+    Table, Time, same_kind,
 };
 
 /// The most iterations that a stream spends on its early rows or its summaries at once.
@@ -43,14 +43,30 @@ impl Settings {
         supports: &[f64],
         control: &Control,
     ) -> Result<State> {
+        self.iterate_with(
+            start,
+            &|centers| Pulls::of(rows, extents, centers, control),
+            supports,
+            control,
+        )
+    }
+
+    fn iterate_with(
+        self,
+        start: Points,
+        pulls_on: &dyn Fn(&FuzzyCenters) -> Result<Pulls>,
+        supports: &[f64],
+        control: &Control,
+    ) -> Result<State> {
         let mut centers = FuzzyCenters::at(start, self.fuzziness);
         let mut has_converged = false;
         loop {
-            let mut pulls = Pulls::of(rows, extents, &centers, control)?;
+            control.report("fuzzy iterations", centers.iterations, None);
+            let mut pulls = pulls_on(&centers)?;
             if has_converged || centers.iterations >= self.max_iterations {
                 return Ok((pulls, Arc::new(centers)));
             }
-            let least = self.tolerance.powi(2) * variance(rows.width(), pulls.moments.iter());
+            let least = self.tolerance.powi(2) * variance(centers.width(), pulls.moments.iter());
             has_converged = pulls.draw(&mut centers.centers, supports) <= least;
             centers.iterations += 1;
         }
@@ -72,6 +88,17 @@ impl FuzzyCMeans {
         let guide =
             KMeans::new(kmeans::Settings::lloyd(settings.clusters, init, seed), clock.clone())?;
         Ok(Self { intake: Intake::new(clock, settings.clusters, 8), settings, guide, state: None })
+    }
+
+    /// Fits from the given centres. The learner must be new.
+    pub fn fit_table(&mut self, table: &impl Table, control: &Control) -> Result<Vec<Event>> {
+        let events = self.guide.fit_table_through(table, control, |start, stock| {
+            self.intake.hold(stock.rows, stock.magnitude);
+            let pulls_on = |centers: &FuzzyCenters| table.ask(centers.clone(), control);
+            let state = self.settings.iterate_with(start, &pulls_on, &[], control)?;
+            Ok((self.state.insert(state).1.centers.clone(), 0))
+        })?;
+        Ok(self.finish(events))
     }
 
     fn width(&self) -> Option<usize> {
@@ -164,7 +191,7 @@ impl Learner for FuzzyCMeans {
 
     fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
         let Outcome { events, .. } = self.guide.fit_through(chunk, control, |rows, start| {
-            self.intake.hold(rows);
+            self.intake.hold(rows.len(), rows.magnitude());
             let state = self.settings.iterate(start, (rows, None), &[], control)?;
             Ok(self.state.insert(state).1.centers.clone())
         })?;

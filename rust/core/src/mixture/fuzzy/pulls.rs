@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::FuzzyCenters;
 use super::centers::power;
 use crate::base::simd::with_simd;
-use crate::base::{Control, Points, Result};
+use crate::base::{Control, Error, Points, Result};
 use crate::distance::{Octet, Rows, exact};
 use crate::mixture::Blend;
 use crate::mixture::desk::{Desk, shards};
-use crate::stream::{Group, Moments, Predictor};
+use crate::stream::{Group, Moments, Predictor, Question};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pulls {
@@ -82,6 +82,22 @@ impl Pulls {
         self.moments.fade(factor);
         self.masses.iter_mut().for_each(|mass| *mass *= factor);
         self.squares *= factor;
+    }
+}
+
+/// Centres ask for the pulls on them.
+impl Question for FuzzyCenters {
+    const NAME: &str = "pulls";
+    type Answer = Pulls;
+
+    fn answer(&self, rows: &Rows, control: &Control) -> Result<Pulls> {
+        Error::unless_width(rows.width(), self.width())?;
+        Pulls::of(rows, None, self, control)
+    }
+
+    fn merge(&self, ours: &mut Pulls, theirs: Pulls) -> Result<()> {
+        ours.merge(&theirs);
+        Ok(())
     }
 }
 

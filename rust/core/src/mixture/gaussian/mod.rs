@@ -9,6 +9,7 @@
 mod batch;
 mod component;
 mod estimate;
+mod expectation;
 mod feed;
 mod gaussians;
 mod members;
@@ -19,7 +20,8 @@ mod repair;
 mod settings;
 mod shape;
 
+pub use expectation::{Components, Expectation};
 pub use gaussians::Gaussians;
 pub use model::GaussianMixture;
-pub use prior::Prior;
+pub use prior::{Bulk, Prior};
 pub use settings::{Covariance, Given, Settings, Start};

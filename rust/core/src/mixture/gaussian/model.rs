@@ -5,18 +5,19 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
-use super::component::{Component, stretch_for};
+use super::component::Component;
 use super::estimate::{Estimate, Evidence};
+use super::expectation::{Components, Sharing};
 use super::feed::add_rows;
 use super::relabel::fates;
 use super::repair::Repair;
 use super::{Covariance, Gaussians, Prior, Settings};
-use crate::base::{Control, Matrix, Points, Result, ensure_memory, require};
+use crate::base::{Control, Error, Matrix, Points, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows, Sheet};
 use crate::mixture::intake::Intake;
 use crate::stream::{
-    Chunk, Clock, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift, Summary,
-    Time, check_widths, same_kind,
+    Chunk, Clock, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift, Stock,
+    Summary, Table, Time, check_widths, same_kind,
 };
 
 /// How often a fit of the early rows is repaired and iterated again.
@@ -66,15 +67,19 @@ impl GaussianMixture {
             && self.intake.is_early()
             && (self.mixture.is_none() || self.is_fit_due(chunk.matrix))
         {
-            let (Settings { components, covariance, .. }, width) = (&self.settings, rows.width());
-            // The moments of some shards, and the matrices of two versions.
-            let each = 80.0 * covariance.size(width) as f64
-                + (2 * Summary::BYTES_PER_AXIS * width + 2048) as f64;
-            let alternative = "use fewer components, or covariance_type=\"diag\"";
-            ensure_memory(*components as f64 * each, "a mixture of these rows", alternative)?;
-            self.settings.fixed(width)?;
+            self.ensure_room(rows.width())?;
+            self.settings.fixed(rows.width())?;
         }
         Ok(rows)
+    }
+
+    fn ensure_room(&self, width: usize) -> Result<()> {
+        let Settings { components, covariance, .. } = self.settings;
+        // The moments of some shards, and the matrices of two versions.
+        let each = 80.0 * covariance.size(width) as f64
+            + (2 * Summary::BYTES_PER_AXIS * width + 2048) as f64;
+        let alternative = "use fewer components, or covariance_type=\"diag\"";
+        ensure_memory(components as f64 * each, "a mixture of these rows", alternative)
     }
 
     fn is_fit_due(&self, Matrix { height, width, .. }: Matrix) -> bool {
@@ -88,33 +93,65 @@ impl GaussianMixture {
         rows * total / self.intake.clock.horizon().max(1.0)
     }
 
-    fn complete_prior(&mut self, rows: &Rows, control: &Control) -> Result<()> {
-        let complete = |prior: &Prior| prior.completed(rows, self.settings.components, control);
+    fn complete_prior(
+        &mut self,
+        table: &impl Table,
+        width: usize,
+        control: &Control,
+    ) -> Result<()> {
+        let count = self.settings.components;
+        let complete = |prior: &Prior| prior.completed((table, width), count, control);
         self.prior = self.settings.prior.as_ref().map(complete).transpose()?;
         Ok(())
     }
 
     /// Starts afresh from a fitted mixture and its rows, and returns their labels.
     fn begin(&mut self, mixture: Gaussians, rows: &Rows, control: &Control) -> Result<Vec<i32>> {
-        let stretch = stretch_for(&mixture.mean_variances());
-        let empty = |mean| Component::empty_at(mean, mixture.covariance.is_diagonal(), &stretch);
-        self.components = mixture.means.iter().map(empty).collect();
-        let mut labels = vec![0; rows.len()];
-        add_rows(
-            &mut self.components,
-            &mixture,
-            (rows, 0..rows.len()),
-            (&mut labels, false),
-            control,
-        )?;
-        self.mixture = Some(Arc::new(mixture));
+        let question = Components(mixture);
+        let (components, labels) = question.of(rows, control)?;
+        (self.components, self.mixture) = (components, Some(Arc::new(question.0)));
         self.record();
         Ok(labels)
     }
 
+    fn check_count(&self, count: usize) -> Result<()> {
+        let components = self.settings.components;
+        require!(count >= components, "n_samples={count} should be >= n_components={components}");
+        Ok(())
+    }
+
+    /// Fits from the given means. The learner must be new.
+    pub fn fit_table(&mut self, rows: &impl Table, control: &Control) -> Result<Vec<Event>> {
+        let stock = Stock::of(rows, Metric::Euclidean, control)?;
+        self.check_count(stock.rows)?;
+        self.ensure_room(stock.width)?;
+        let means = self.settings.fixed(stock.width)?.means;
+        let means = means.ok_or_else(|| Error::Invalid("this fit needs means_init".into()))?;
+        self.intake.hold(stock.rows, stock.magnitude);
+        self.complete_prior(rows, stock.width, control)?;
+        let batch =
+            Batch { estimate: estimate(&self.settings, &self.prior, &self.intake), rows, control };
+        let mixture = batch.iterate(batch.start_at(means, Sharing::ToNearest)?)?;
+        self.components = rows.ask(Components(mixture.clone()), control)?;
+        self.components.iter_mut().for_each(|component| component.cluster.has_changed = true);
+        self.mixture = Some(Arc::new(mixture));
+        self.record();
+        Ok(self.finish_fit(control))
+    }
+
+    fn finish_fit(&mut self, control: &Control) -> Vec<Event> {
+        // The fit stands until there is news.
+        let count = self.components.len();
+        self.repair(control, |repair| (0..count).for_each(|label| repair.put_off(label)));
+        // The start is of no more use, and can be as large as the model.
+        self.settings.given = Default::default();
+        self.report_births(|_| true);
+        self.finish()
+    }
+
     /// Fits the early rows afresh, and keeps the labels of the first `known` where it can.
     fn refit(&mut self, rows: &Rows, known: usize, control: &Control) -> Result<()> {
-        self.complete_prior(rows, control)?;
+        self.complete_prior(rows, rows.width(), control)?;
         let (settings, prior) = (self.settings.clone(), self.prior.clone());
         let batch = Batch { estimate: estimate(&settings, &prior, &self.intake), rows, control };
         let had_weight = self.components.iter().map(|it| it.weight() > 0.0).collect::<Vec<_>>();
@@ -336,24 +373,18 @@ impl Learner for GaussianMixture {
     }
 
     fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
-        let (count, components) = (chunk.matrix.height, self.settings.components);
-        require!(count >= components, "n_samples={count} should be >= n_components={components}");
+        self.check_count(chunk.matrix.height)?;
         let rows = self.admit(chunk, control)?;
         rows.check_weight()?;
-        self.intake.hold(&rows);
-        self.complete_prior(&rows, control)?;
+        self.intake.hold(rows.len(), rows.magnitude());
+        self.complete_prior(&rows, rows.width(), control)?;
         let batch = Batch {
             estimate: estimate(&self.settings, &self.prior, &self.intake),
             rows: &rows,
             control,
         };
         let labels = self.begin(batch.fit()?, &rows, control)?;
-        // The fit stands until there is news.
-        self.repair(control, |repair| (0..components).for_each(|label| repair.put_off(label)));
-        // The start is of no more use, and can be as large as the model.
-        self.settings.given = Default::default();
-        self.report_births(|_| true);
-        Ok(Outcome { labels: Labels::Short(labels), events: self.finish() })
+        Ok(Outcome { labels: Labels::Short(labels), events: self.finish_fit(control) })
     }
 
     fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {

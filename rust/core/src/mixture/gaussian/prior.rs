@@ -9,7 +9,7 @@ use super::settings::values_of;
 use super::shape::Shape;
 use crate::base::{Control, Points, Result, require};
 use crate::distance::Rows;
-use crate::stream::{Scatter, difference};
+use crate::stream::{Question, Scatter, Table, difference};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Prior {
@@ -59,11 +59,11 @@ impl Prior {
     /// The same with nothing left open, for a mixture of some rows.
     pub(super) fn completed(
         &self,
-        rows: &Rows,
+        (table, width): (&impl Table, usize),
         components: usize,
         control: &Control,
     ) -> Result<Self> {
-        let (width, (mean, variances)) = (rows.width(), bulk_of(rows, control)?);
+        let Bulk { means: mean, variances } = Bulk::of(table, width, control)?;
         // Each component is expected to fill its share of the volume.
         let share = (components as f64).powf(-2.0 / width as f64);
         let scale = variances.into_iter().map(|variance| variance * share).collect();
@@ -99,38 +99,68 @@ impl Prior {
     }
 }
 
-/// The mean and the variance along each axis, without values so far out that they would decide them.
-fn bulk_of(rows: &Rows, control: &Control) -> Result<(Vec<f64>, Vec<f64>)> {
-    const FAR: f64 = 5.0;
-    const ROUNDS: usize = 4;
-    let (mut means, mut variances) = (vec![0.0; rows.width()], vec![f64::INFINITY; rows.width()]);
-    let mut point = means.clone();
-    for _ in 0..ROUNDS {
-        let mut sums = vec![[0.0; 3]; rows.width()];
-        for row in (0..rows.len()).filter(|&row| rows.weight(row) > 0.0) {
+/// Asks for the weight, mean and scatter along each axis, of the values near these means.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bulk {
+    means: Vec<f64>,
+    variances: Vec<f64>,
+}
+
+impl Bulk {
+    /// The mean and the variance along each axis, without values so far out that they would decide them.
+    fn of(table: &impl Table, width: usize, control: &Control) -> Result<Self> {
+        const ROUNDS: usize = 4;
+        let mut bulk = Self { means: vec![0.0; width], variances: vec![f64::INFINITY; width] };
+        for _ in 0..ROUNDS {
+            let sums = table.ask(bulk.clone(), control)?;
+            // A feature that is rarely anything but one value keeps its whole variance.
+            for (axis, [total, mean, scatter]) in sums.into_iter().enumerate() {
+                if scatter > 0.0 || bulk.variances[axis].is_infinite() {
+                    (bulk.means[axis], bulk.variances[axis]) = (mean, scatter.max(0.0) / total);
+                }
+            }
+        }
+        Ok(bulk)
+    }
+}
+
+/// Adds one weight, mean and scatter to another.
+#[inline(always)]
+fn absorb([total, mean, scatter]: &mut [f64; 3], [weight, value, own]: [f64; 3]) {
+    if weight > 0.0 {
+        let gap = value - *mean;
+        *total += weight;
+        *mean += gap * (weight / *total);
+        *scatter += own + weight * gap * (value - *mean);
+    }
+}
+
+impl Question for Bulk {
+    const NAME: &str = "bulk";
+    type Answer = Vec<[f64; 3]>;
+
+    fn answer(&self, rows: &Rows, control: &Control) -> Result<Self::Answer> {
+        const FAR: f64 = 5.0;
+        let (mut sums, mut point) = (vec![[0.0; 3]; self.means.len()], vec![0.0; self.means.len()]);
+        for row in 0..rows.len() {
             if row % 1024 == 0 {
                 control.check()?;
             }
             rows.row(row).copy_to(&mut point);
-            for (([total, mean, scatter], value), (middle, variance)) in
-                sums.iter_mut().zip(&point).zip(means.iter().zip(&variances))
-            {
+            let bulk = self.means.iter().zip(&self.variances);
+            for ((sums, &value), (middle, variance)) in sums.iter_mut().zip(&point).zip(bulk) {
                 if (value - middle).powi(2) <= FAR * FAR * variance {
-                    let (gap, weight) = (value - *mean, rows.weight(row));
-                    *total += weight;
-                    *mean += gap * (weight / *total);
-                    *scatter += weight * gap * (value - *mean);
+                    absorb(sums, [rows.weight(row), value, 0.0]);
                 }
             }
         }
-        // A feature that is rarely anything but one value keeps its whole variance.
-        for (axis, [total, mean, scatter]) in sums.into_iter().enumerate() {
-            if scatter > 0.0 || variances[axis].is_infinite() {
-                (means[axis], variances[axis]) = (mean, scatter.max(0.0) / total);
-            }
-        }
+        Ok(sums)
     }
-    Ok((means, variances))
+
+    fn merge(&self, ours: &mut Self::Answer, theirs: Self::Answer) -> Result<()> {
+        ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| absorb(ours, theirs));
+        Ok(())
+    }
 }
 
 fn scatter_of(values: &[f64], width: usize) -> Scatter {

@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use super::repair::{Bar, Repair};
+use super::settings::Patience;
 use super::steps::add_rows;
 use super::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
-use crate::base::{Control, Masses, Points, Random, Result};
+use crate::base::{Control, Points, Random, Result, Sampler};
 use crate::distance::{Centers, Rows, exact};
 use crate::partition::Seeding;
-use crate::partition::lloyd::{Lloyd, Solution, least_by, variance};
+use crate::partition::lloyd::{ITERATIONS, Solution, least_by, variance};
 use crate::stream::{Chunk, Clock, Cluster, Outcome};
 
 const MOST_REPAIRS: usize = 4;
@@ -24,13 +25,9 @@ struct Fit {
 
 impl KMeans {
     pub(super) fn fit_online(&mut self, rows: &Rows, control: &Control) -> Result<Vec<u32>> {
-        // Rows without timestamps have no age that a duration could measure.
-        let timed = self.clock.has_duration().then(|| std::mem::take(&mut self.clock));
+        let timed = self.clock.set_aside_duration();
         let labels = self.learn_rows(rows, None, control)?;
-        if let Some(clock) = timed {
-            self.clock = clock;
-            self.clock.hold(rows.len());
-        }
+        self.clock.take_up(timed, rows.len());
         self.codebook_mut().iterations = 1;
         Ok(labels)
     }
@@ -62,10 +59,9 @@ impl KMeans {
             Init::Given(_) => self.start(0, &rows, &mut Random::new(0), control)?,
             Init::Seeded { .. } => self.find_centers(&rows, control)?,
         };
-        let solution = self.lloyd(0).run(&rows, refine(&rows, start)?, control)?;
+        let solution = self.settings.iterations(0).run(&rows, refine(&rows, start)?, control)?;
         let mut clusters = summarise(&rows, &solution, control)?;
-        // These centres are not those of k-means, but they stand until there is news.
-        clusters.iter_mut().for_each(|cluster| cluster.headroom = 0.5 * cluster.resolved_scatter());
+        clusters.iter_mut().for_each(Cluster::put_off_review);
         let fit = Fit { clusters, solution, steps: 0 };
         let labels = self.keep(fit, &rows, control)?;
         Ok(self.outcome(&rows, labels))
@@ -78,30 +74,37 @@ impl KMeans {
 
     /// Makes a fit the state, and returns its labels.
     fn keep(&mut self, fit: Fit, rows: &Rows, control: &Control) -> Result<Vec<u32>> {
-        let Fit { solution, mut clusters, steps } = fit;
+        let Fit { solution, clusters, steps } = fit;
         let mut codebook = Codebook::new(solution.centers, self.settings.metric);
         codebook.inertia = codebook.inertia_of(rows, &solution.labels, control)?;
         (codebook.iterations, codebook.steps) = (solution.iterations, steps);
+        self.adopt(codebook, clusters, rows.len());
+        Ok(solution.labels)
+    }
+
+    /// Begins with the result of a fit of so many rows.
+    pub(super) fn adopt(
+        &mut self,
+        mut codebook: Codebook,
+        mut clusters: Vec<Cluster>,
+        seen: usize,
+    ) {
         for (label, cluster) in clusters.iter_mut().enumerate() {
             codebook.record_size(label, cluster);
             cluster.has_changed = false;
         }
         (self.clusters, self.codebook) = (clusters, Arc::new(codebook));
-        self.clock.hold(rows.len());
-        self.schedule.seen = rows.len() as u64;
+        self.clock.hold(seen);
+        self.schedule.seen = seen as u64;
         self.schedule.plan_overhaul(self.clock.horizon(), self.clusters.len());
         self.report_births();
-        Ok(solution.labels)
-    }
-
-    fn lloyd(&self, max_iterations: usize) -> Lloyd {
-        Lloyd { metric: self.settings.metric, max_iterations, tolerance: self.settings.tolerance }
     }
 
     fn descend(&self, rows: &Rows, mut start: Points, control: &Control) -> Result<Fit> {
         let Settings { max_iterations, metric, .. } = self.settings;
         if matches!(self.settings.init, Init::Given(_)) {
-            let solution = self.lloyd(max_iterations).run(rows, start, control)?;
+            control.report(ITERATIONS, 0, None);
+            let solution = self.settings.iterations(max_iterations).run(rows, start, control)?;
             let mut clusters: Vec<_> =
                 solution.centers.points().iter().map(Cluster::empty_at).collect();
             clusters
@@ -116,15 +119,18 @@ impl KMeans {
         let (mut spent, mut repairs) = (0, 0);
         loop {
             let limit = if spent == 0 { early_look } else { max_iterations };
-            let lloyd = self.lloyd(limit.min(max_iterations - spent));
+            let lloyd = self.settings.iterations(limit.min(max_iterations - spent));
+            control.report(ITERATIONS, spent, None);
             let mut solution = lloyd.run(rows, start, control)?;
             spent += solution.iterations;
             solution.iterations = spent;
             let mut clusters = summarise(rows, &solution, control)?;
             let may_go_on = spent < max_iterations && repairs < MOST_REPAIRS;
+            control.report("repairs", repairs, None);
             let has_moved = may_go_on
                 && Repair::new(&mut clusters, metric, Bar::LOWEST, control).review_all()?;
             if !has_moved && (solution.has_converged || !may_go_on) {
+                control.report(ITERATIONS, spent, None);
                 return Ok(Fit { solution, clusters, steps: spent as u64 });
             }
             repairs += 1;
@@ -143,7 +149,8 @@ impl KMeans {
         let sample;
         let rows = match self.settings.method {
             Method::MiniBatch(MiniBatches { seeding_size, .. }) if seeding_size < rows.len() => {
-                sample = Sampler::new(rows).draw(seeding_size, random);
+                let sampler = Sampler::new(rows.len(), |row| rows.weight(row));
+                sample = rows.gather(sampler.draw(seeding_size, random));
                 &Rows::of_points(&sample, None)
             }
             _ => rows,
@@ -152,7 +159,7 @@ impl KMeans {
             1 => self.start(0, rows, random, control),
             starts => least_by(starts, |index| {
                 let start = self.start(index, rows, random, control)?;
-                Ok((self.lloyd(0).run(rows, start.clone(), control)?.cost(), start))
+                Ok((self.settings.iterations(0).run(rows, start.clone(), control)?.cost(), start))
             }),
         }
     }
@@ -169,24 +176,19 @@ impl KMeans {
         stream.begin(self.best_start(rows, random, control)?, rows.magnitude());
         stream.schedule.pause(self.settings.clusters);
 
-        let (sampler, size) = (Sampler::new(rows), batches.size.min(rows.len()));
-        let most_steps = (self.settings.max_iterations.saturating_mul(rows.len()) / size) as u64;
-        let smoothing = (2.0 * size as f64 / (rows.len() + 1) as f64).min(1.0);
-        let (mut smoothed, mut least, mut stalled) = (None, f64::INFINITY, 0);
-        while stream.codebook.steps < most_steps
-            && batches.patience.is_none_or(|most| stalled < most.max(1))
-        {
+        let sampler = Sampler::new(rows.len(), |row| rows.weight(row));
+        let size = batches.size.min(rows.len());
+        let mut patience = Patience::new(batches, rows.len(), self.settings.max_iterations);
+        while patience.lasts() {
             let before = stream.codebook.centers().clone();
             stream.learn_rows(
-                &Rows::of_points(&sampler.draw(size, random), None),
+                &Rows::of_points(&rows.gather(sampler.draw(size, random)), None),
                 None,
                 control,
             )?;
             stream.events.clear();
-            let cost = stream.codebook.inertia;
-            let cost =
-                *smoothed.insert(smoothed.map_or(cost, |old| old + smoothing * (cost - old)));
-            (least, stalled) = if cost < least { (cost, 0) } else { (least, stalled + 1) };
+            patience.note(stream.codebook.inertia);
+            control.report("batches", stream.codebook.steps as usize, None);
             if self.settings.tolerance > 0.0 {
                 let shift = exact::between(before.values(), stream.codebook.centers().values());
                 let totals = stream.clusters.iter().map(Cluster::total);
@@ -195,7 +197,8 @@ impl KMeans {
                 }
             }
         }
-        let mut solution = self.lloyd(1).run(rows, stream.codebook.centers().clone(), control)?;
+        let mut solution =
+            self.settings.iterations(1).run(rows, stream.codebook.centers().clone(), control)?;
         let steps = stream.codebook.steps;
         solution.iterations = (steps as usize * size).div_ceil(rows.len());
         Ok(Fit { clusters: summarise(rows, &solution, control)?, solution, steps })
@@ -216,31 +219,13 @@ pub fn centers(
 }
 
 /// The clusters of a solution, each with a summary of its rows.
-fn summarise(rows: &Rows, solution: &Solution, control: &Control) -> Result<Vec<Cluster>> {
+pub(super) fn summarise(
+    rows: &Rows,
+    solution: &Solution,
+    control: &Control,
+) -> Result<Vec<Cluster>> {
     let centers: &Centers = &solution.centers;
     let mut clusters: Vec<_> = centers.points().iter().map(Cluster::empty_at).collect();
     add_rows(&mut clusters, rows, 0, &solution.labels, |row| rows.weight(row), control)?;
     Ok(clusters)
-}
-
-/// Draws rows by weight, with replacement.
-struct Sampler<'a> {
-    rows: &'a Rows<'a>,
-    /// `None` when all rows weigh the same.
-    masses: Option<Masses>,
-}
-
-impl<'a> Sampler<'a> {
-    fn new(rows: &'a Rows<'a>) -> Self {
-        let weights = || (0..rows.len()).map(|row| rows.weight(row));
-        let is_uneven = weights().any(|weight| weight != rows.weight(0));
-        Self { rows, masses: is_uneven.then(|| weights().collect()) }
-    }
-
-    fn draw(&self, count: usize, random: &mut Random) -> Points {
-        self.rows.gather((0..count).map(|_| match &self.masses {
-            Some(masses) => random.pick(masses).unwrap_or(0),
-            None => random.below(self.rows.len()),
-        }))
-    }
 }

@@ -10,9 +10,13 @@ mod model;
 mod repair;
 mod schedule;
 mod settings;
+mod sparse;
+mod spread;
 mod steps;
 
 pub use batch::centers;
 pub use codebook::Codebook;
 pub use model::KMeans;
 pub use settings::{Init, Method, MiniBatches, Settings};
+pub use sparse::{SparseCodebook, SparseKMeans};
+pub use spread::{Farthest, Members, Summaries};

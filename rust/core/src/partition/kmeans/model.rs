@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::repair::Repair;
 use super::schedule::Schedule;
 use super::{Codebook, Init, Method, Settings};
-use crate::base::{Control, Matrix, Points, Random, Result, ensure_memory, require};
-use crate::distance::{Centers, Metric, Rows};
+use crate::base::{Control, Matrix, Points, Random, Result, ensure_memory};
+use crate::distance::{Centers, Rows};
 use crate::partition::bounds::Drift;
-use crate::partition::seeding::check_start;
 use crate::stream::{
     Chunk, Clock, Cluster, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift,
     Summary, Time, check_widths, same_kind,
@@ -34,16 +33,7 @@ pub struct KMeans {
 
 impl KMeans {
     pub fn new(settings: Settings, clock: Clock) -> Result<Self> {
-        require!(
-            (1..=i32::MAX as usize).contains(&settings.clusters),
-            "n_clusters must be between 1 and {}",
-            i32::MAX
-        );
-        require!(
-            matches!(settings.metric, Metric::Euclidean | Metric::Cosine),
-            "k-means has no such metric"
-        );
-        require!(settings.init.starts() > 0, "n_init must be at least 1");
+        settings.check()?;
         let codebook = Codebook::new(Centers::new(Points::zeros(1, 0), 0.0), settings.metric);
         Ok(Self {
             settings,
@@ -77,13 +67,8 @@ impl KMeans {
         }
         let rows = Rows::new(chunk.matrix, chunk.weights, self.settings.metric, control)?;
         rows.check_resolution(self.magnitude)?;
-        if self.clusters.is_empty()
-            && height > 0
-            && let Init::Given(starts) = &self.settings.init
-        {
-            for start in starts {
-                check_start(start, (self.settings.clusters, width), self.settings.metric)?;
-            }
+        if self.clusters.is_empty() && height > 0 {
+            self.settings.check_starts(width)?;
         }
         let growth = self.settings.clusters.saturating_sub(self.clusters.len()).min(height);
         let state = (growth * 2 * Summary::BYTES_PER_AXIS) as f64 * width as f64;
@@ -93,8 +78,7 @@ impl KMeans {
     }
 
     pub(super) fn admit_batch<'a>(&self, chunk: Chunk<'a>, control: &Control) -> Result<Rows<'a>> {
-        let (count, clusters) = (chunk.matrix.height, self.settings.clusters);
-        require!(count >= clusters, "n_samples={count} should be >= n_clusters={clusters}");
+        self.settings.check_count(chunk.matrix.height)?;
         let rows = self.admit(chunk, control)?;
         rows.check_weight().map(|()| rows)
     }
@@ -110,6 +94,7 @@ impl KMeans {
         let Settings { clusters, metric, .. } = self.settings;
         match &self.settings.init {
             Init::Seeded { seeding, .. } => {
+                control.report("seeds", 0, clusters);
                 seeding.centers(rows, clusters, metric, random, control)
             }
             Init::Given(starts) => {
@@ -202,7 +187,7 @@ impl KMeans {
     }
 
     /// Ends a call, and returns its events.
-    fn finish(&mut self) -> Vec<Event> {
+    pub(super) fn finish(&mut self) -> Vec<Event> {
         self.codebook_mut().unit = self.clock.unit();
         std::mem::take(&mut self.events)
     }
@@ -311,12 +296,7 @@ impl Learner for KMeans {
 
     fn is_sound(&self) -> bool {
         let (settings, width) = (&self.settings, self.codebook.width());
-        let has_sound_starts = match &settings.init {
-            Init::Given(starts) => starts.iter().all(|start| start.is_sound(start.width())),
-            Init::Seeded { .. } => true,
-        };
-        Self::new(settings.clone(), Clock::default()).is_ok()
-            && (has_sound_starts && self.clock.is_sound() && self.schedule.is_sound())
+        (settings.is_sound() && self.clock.is_sound() && self.schedule.is_sound())
             && (self.codebook.is_sound(self.clusters.len()))
             && self.clusters.len() <= settings.clusters
             && self.clusters.iter().all(|cluster| cluster.is_sound(width))

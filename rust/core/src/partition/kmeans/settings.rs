@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Points;
+use crate::base::{Points, Result, require};
 use crate::distance::Metric;
 use crate::partition::Seeding;
+use crate::partition::lloyd::Lloyd;
+use crate::partition::seeding::check_start;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
@@ -34,6 +36,41 @@ impl Settings {
             relocates: true,
         }
     }
+
+    /// Lloyd's iteration under these settings, for at most so many passes.
+    pub(super) fn iterations(&self, most: usize) -> Lloyd {
+        Lloyd { metric: self.metric, max_iterations: most, tolerance: self.tolerance }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        require!(
+            (1..=i32::MAX as usize).contains(&self.clusters),
+            "n_clusters must be between 1 and {}",
+            i32::MAX
+        );
+        require!(
+            matches!(self.metric, Metric::Euclidean | Metric::Cosine),
+            "k-means has no such metric"
+        );
+        require!(self.init.starts() > 0, "n_init must be at least 1");
+        Ok(())
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.check().is_ok() && self.init.given().iter().all(|it| it.is_sound(it.width()))
+    }
+
+    /// Refuses given centres that do not suit rows of this width.
+    pub fn check_starts(&self, width: usize) -> Result<()> {
+        let check = |start| check_start(start, (self.clusters, width), self.metric);
+        self.init.given().iter().try_for_each(check)
+    }
+
+    pub fn check_count(&self, rows: usize) -> Result<()> {
+        let clusters = self.clusters;
+        require!(rows >= clusters, "n_samples={rows} should be >= n_clusters={clusters}");
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +93,42 @@ pub struct MiniBatches {
     pub patience: Option<usize>,
 }
 
+/// Follows the costs of a fit's batches, smoothed over about one pass.
+pub struct Patience {
+    smoothing: f64,
+    smoothed: Option<f64>,
+    least: f64,
+    /// The steps since the last new low.
+    stalled: usize,
+    most_stalled: Option<usize>,
+    steps_left: usize,
+}
+
+impl Patience {
+    pub fn new(batches: MiniBatches, rows: usize, passes: usize) -> Self {
+        let size = batches.size.min(rows);
+        Self {
+            smoothing: (2.0 * size as f64 / (rows + 1) as f64).min(1.0),
+            smoothed: None,
+            least: f64::INFINITY,
+            stalled: 0,
+            most_stalled: batches.patience,
+            steps_left: passes.saturating_mul(rows) / size,
+        }
+    }
+
+    pub fn lasts(&self) -> bool {
+        self.steps_left > 0 && self.most_stalled.is_none_or(|most| self.stalled < most.max(1))
+    }
+
+    pub fn note(&mut self, cost: f64) {
+        let cost = self.smoothed.map_or(cost, |old| old + self.smoothing * (cost - old));
+        (self.least, self.stalled) =
+            if cost < self.least { (cost, 0) } else { (self.least, self.stalled + 1) };
+        (self.smoothed, self.steps_left) = (Some(cost), self.steps_left - 1);
+    }
+}
+
 /// Where fits start. The best result wins.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -65,6 +138,10 @@ pub enum Init {
 }
 
 impl Init {
+    pub fn given(&self) -> &[Points] {
+        if let Self::Given(starts) = self { starts } else { &[] }
+    }
+
     pub fn starts(&self) -> usize {
         match self {
             Self::Seeded { starts, .. } => *starts,

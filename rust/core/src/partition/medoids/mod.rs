@@ -95,6 +95,7 @@ impl Medoids {
     /// The medoids, and the passes over the candidates that they took.
     fn solve(&self, points: Population, control: &Control) -> Result<(Vec<u32>, usize)> {
         let random = &mut Random::new(self.seed);
+        control.report("candidates", 0, None);
         let patience = match self.search {
             Search::Clara(size) if size.max(self.clusters) < points.rows.len() => {
                 return self.solve_on_samples(points, size, random, control);

@@ -169,6 +169,7 @@ impl<'a> Swaps<'a> {
 
     /// Judges some rows, at least one.
     pub fn offers(&self, candidates: &[u32]) -> Result<Vec<Offer>> {
+        self.control.advance("candidates", candidates.len());
         let (columns, size) =
             (Columns::new(self.points.source, candidates.to_vec()), self.task_size());
         let (stride, count, Population { rows, weights, .. }) =

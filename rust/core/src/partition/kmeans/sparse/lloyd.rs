@@ -1,0 +1,212 @@
+//! Lloyd's iteration on sparse rows, with the rules of the dense one.
+//!
+//! Every row is measured in every iteration, since bounds spare little among so many dimensions. A
+//! mean changes by the sum of the rows that came and went, so an update costs only their entries.
+
+use super::SparseCodebook;
+use super::codebook::Size;
+use crate::base::{Buckets, Control, Result};
+use crate::distance::sparse::{SparsePoints, SparseRows, SparseVector};
+use crate::distance::{Metric, blocks};
+use crate::partition::bounds::UNASSIGNED;
+use crate::partition::lloyd::{ITERATIONS, Lloyd, empty_among, keep_farthest};
+
+/// The label of each row, and its squared distance.
+pub type Seats = Vec<(u32, f64)>;
+
+/// Means, and the rows that they are the means of.
+pub struct Members<'a> {
+    pub codebook: SparseCodebook,
+    rows: &'a SparseRows<'a>,
+    weights: &'a [f64],
+    labels: Vec<u32>,
+}
+
+impl<'a> Members<'a> {
+    pub fn new(start: SparsePoints, rows: &'a SparseRows<'a>, weights: &'a [f64]) -> Self {
+        let sizes = vec![Size::default(); start.count()];
+        let codebook = SparseCodebook::new(start, sizes, rows.metric);
+        Self { codebook, rows, weights, labels: vec![UNASSIGNED; rows.len()] }
+    }
+
+    pub fn iterate(mut self, lloyd: Lloyd, control: &Control) -> Result<(Self, Seats)> {
+        let (mut seated, mut least_shift, mut has_converged) = (Vec::new(), None, false);
+        while self.codebook.iterations < lloyd.max_iterations && !has_converged {
+            let seats = self.codebook.seat(self.rows, control)?;
+            let labels = self.labels_of(&seats);
+            let shift = self.take(self.with_relocations(labels.clone(), &seats), control)?;
+            let least = *least_shift.get_or_insert_with(|| lloyd.tolerance * self.variance());
+            (has_converged, seated) = (labels == seated || shift <= least, labels);
+            self.codebook.iterations += 1;
+            control.advance(ITERATIONS, 1);
+        }
+        if self.codebook.iterations > 1 {
+            // Rows that left a mean have left rounding in its columns.
+            self.codebook.sizes.fill(Size::default());
+            let labels = std::mem::replace(&mut self.labels, vec![UNASSIGNED; self.rows.len()]);
+            self.take(labels, control)?;
+        }
+        let seats = self.codebook.seat(self.rows, control)?;
+        self.codebook.inertia = self.codebook.inertia_of(self.rows, &seats);
+        self.codebook.steps = self.codebook.iterations as u64;
+        Ok((self, seats))
+    }
+
+    /// Takes one more step, so that each mean is that of the rows that it is said to have.
+    pub fn settle(mut self, seats: &[(u32, f64)], control: &Control) -> Result<SparseCodebook> {
+        self.take(self.labels_of(seats), control)?;
+        self.finish(seats, control)
+    }
+
+    /// The centres as they are, with the sizes that these seats give them.
+    pub fn finish(mut self, seats: &[(u32, f64)], control: &Control) -> Result<SparseCodebook> {
+        let Self { rows, weights, codebook: SparseCodebook { means, sizes, .. }, .. } = &mut self;
+        let squares = control.map(3 * rows.entries(), SparseRows::tasks(rows.len()), |task| {
+            Ok(Vec::from_iter(
+                task.map(|row| means.between(rows.row(row), seats[row].0 as usize, 1.0)),
+            ))
+        })?;
+        sizes.fill(Size::default());
+        for ((seat, weight), squared) in seats.iter().zip(*weights).zip(squares.iter().flatten()) {
+            let Size { weight: total, scatter } = &mut sizes[seat.0 as usize];
+            (*total, *scatter) = (*total + weight, *scatter + weight * squared);
+        }
+        Ok(self.codebook)
+    }
+
+    fn labels_of(&self, seats: &[(u32, f64)]) -> Vec<u32> {
+        let seats = seats.iter().zip(self.weights);
+        seats.map(|(seat, weight)| if *weight > 0.0 { seat.0 } else { UNASSIGNED }).collect()
+    }
+
+    /// The sum of a value over the rows of each label.
+    fn totals(&self, labels: &[u32], value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut totals = vec![0.0; self.codebook.count()];
+        for (row, &label) in labels.iter().enumerate().filter(|(_, label)| **label != UNASSIGNED) {
+            totals[label as usize] += value(row);
+        }
+        totals
+    }
+
+    /// Gives each empty cluster one of the rows farthest from their centres.
+    fn with_relocations(&self, mut labels: Vec<u32>, seats: &[(u32, f64)]) -> Vec<u32> {
+        let empty = empty_among(&self.totals(&labels, |row| self.weights[row]));
+        if !empty.is_empty() {
+            let apart =
+                (0..labels.len()).filter(|&row| self.weights[row] > 0.0 && seats[row].1 > 0.0);
+            let farthest =
+                keep_farthest(apart.map(|row| (seats[row].1, row)).collect(), empty.len());
+            farthest.into_iter().zip(empty).for_each(|((_, row), to)| labels[row] = to as u32);
+        }
+        labels
+    }
+
+    /// Moves the means to those of these labels. Returns the sum of the centres' squared moves.
+    pub fn take(&mut self, labels: Vec<u32>, control: &Control) -> Result<f64> {
+        let Self { rows, weights, labels: old, .. } = &*self;
+        let totals = self.totals(&labels, |row| weights[row]);
+        // A mean is added up afresh once most of it goes, as a difference would then lose digits.
+        let mass = |row: usize| weights[row] * rows.row(row).square.sqrt();
+        let [going, staying] = [false, true].map(|stays| {
+            self.totals(old, |row| if (old[row] == labels[row]) == stays { mass(row) } else { 0.0 })
+        });
+        let is_fresh =
+            |label: u32| label != UNASSIGNED && going[label as usize] >= staying[label as usize];
+        let [mut came, mut went] = [Buckets::default(), Buckets::default()];
+        let unless =
+            |is_spared: bool, label: u32| if is_spared { usize::MAX } else { label as usize };
+        came.sort(totals.len(), 0..labels.len() as u32, |row| {
+            let label = labels[row as usize];
+            unless(label == old[row as usize] && !is_fresh(label), label)
+        });
+        went.sort(totals.len(), 0..labels.len() as u32, |row| {
+            let label = old[row as usize];
+            unless(label == labels[row as usize] || is_fresh(label), label)
+        });
+        let moves = Vec::from_iter(came.iter().zip(went.iter()));
+        let moved: usize = moves.iter().map(|(came, went)| came.len() + went.len()).sum();
+        let cycles = 8 * moved * (1 + rows.entries() / rows.len());
+        let tasks = blocks(0..totals.len(), totals.len().div_ceil(2 * control.threads_for(cycles)));
+        let steps = control.map(cycles, tasks, |task| {
+            let mut sums = Sums::new(rows.width);
+            let steps = task.filter(|&label| totals[label] > 0.0).map(|label| {
+                for (members, sign) in [(moves[label].0, 1.0), (moves[label].1, -1.0)] {
+                    for row in members.iter().map(|&row| row as usize) {
+                        control.check()?;
+                        sums.add(rows, row, sign * weights[row]);
+                    }
+                }
+                let before =
+                    if is_fresh(label as u32) { 0.0 } else { self.codebook.sizes[label].weight };
+                let (kept, step) = (before / totals[label], sums.take(totals[label]));
+                Ok((label, kept, self.shift(label, kept, &step), step))
+            });
+            steps.collect::<Result<Vec<_>>>()
+        })?;
+        let mut shift = 0.0;
+        for (label, kept, squared, step) in steps.into_iter().flatten() {
+            self.codebook.means.blend(label, kept, step.as_row(), 1.0);
+            shift += squared;
+        }
+        self.codebook.sizes.iter_mut().zip(totals).for_each(|(size, total)| size.weight = total);
+        self.labels = labels;
+        Ok(shift)
+    }
+
+    /// The squared move of a centre whose mean becomes `kept` times itself plus `step`.
+    fn shift(&self, label: usize, kept: f64, step: &SparseVector) -> f64 {
+        let (means, step) = (&self.codebook.means, step.as_row());
+        if self.rows.metric != Metric::Cosine {
+            return means.between(step, label, 1.0 - kept);
+        }
+        let (old, dot) = (means.square(label), means.dot(step, label));
+        let new = kept * (kept * old + 2.0 * dot) + step.square;
+        (2.0 - 2.0 * (kept * old + dot) / (old * new).sqrt()).max(0.0)
+    }
+
+    /// The mean over features of the variance of all rows.
+    fn variance(&self) -> f64 {
+        let (mut sums, total) = (Sums::new(self.rows.width), self.weights.iter().sum::<f64>());
+        let mut square = 0.0;
+        for (row, &weight) in self.weights.iter().enumerate() {
+            sums.add(self.rows, row, weight);
+            square += weight / total * self.rows.row(row).square;
+        }
+        // Far from the origin the difference is rounding, and the fit then runs until no row moves.
+        let variance = square - sums.take(total).as_row().square;
+        if variance > 1e-10 * square { variance / self.rows.width as f64 } else { 0.0 }
+    }
+}
+
+/// A sum of rows that costs only their entries to add up and to clear.
+struct Sums {
+    values: Vec<f64>,
+    /// Some come twice, if their sums were zero on the way.
+    columns: Vec<u32>,
+}
+
+impl Sums {
+    fn new(width: usize) -> Self {
+        Self { values: vec![0.0; width], columns: Vec::new() }
+    }
+
+    fn add(&mut self, rows: &SparseRows, row: usize, weight: f64) {
+        // Whether a column is new cannot be predicted, so each is written and only the new are kept.
+        let (row, mut end) = (rows.row(row), self.columns.len());
+        self.columns.resize(end + row.columns.len(), 0);
+        for (column, value) in row.entries() {
+            self.columns[end] = column as u32;
+            end += usize::from(self.values[column] == 0.0);
+            self.values[column] += weight * value;
+        }
+        self.columns.truncate(end);
+    }
+
+    fn take(&mut self, divisor: f64) -> SparseVector {
+        let sums =
+            self.columns.drain(..).map(|at| (at, std::mem::take(&mut self.values[at as usize])));
+        let (columns, values) =
+            sums.filter(|it| it.1 != 0.0).map(|(at, sum)| (at, sum / divisor)).unzip();
+        SparseVector { columns, values }
+    }
+}

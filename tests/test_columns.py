@@ -1,0 +1,153 @@
+"""Sources with named columns. `contract/test_frames.py` has what every estimator does with them."""
+
+import asyncio
+import io
+import sys
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import shoal
+
+FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
+PICKS = {"columns": ["y", "x"], "time_column": "at", "weight_column": "w", "id_column": "id"}
+
+
+@pytest.fixture
+def log(X):
+    times = pd.date_range("2026-03-29", periods=len(X), freq="min", tz="Europe/Paris", unit="us")
+    ids, weights = 5 * np.arange(len(X)), 1 + np.arange(len(X)) % 3
+    return pd.DataFrame(
+        {"id": ids, "x": X[:, 0], "note": "text", "y": X[:, 1], "at": times, "w": weights}
+    )
+
+
+def parquet_batches(log):
+    log.to_parquet(file := io.BytesIO())
+    return pq.ParquetFile(file).iter_batches(70)
+
+
+SOURCES = {
+    "pandas": lambda log: log,
+    "polars": pl.from_pandas,
+    "arrow": pa.table,
+    "csv": lambda log: pd.read_csv(
+        io.StringIO(log.assign(at=log["at"].dt.tz_convert("UTC")).to_csv()),
+        chunksize=70,
+        parse_dates=["at"],
+    ),
+    "parquet": parquet_batches,
+    "polars batches": lambda log: pl.from_pandas(log).lazy().collect_batches(chunk_size=70),
+    "records": lambda log: log.to_dict("records"),
+    "reordered": lambda log: [log[:250], log[250:][log.columns[::-1]]],
+}
+
+
+@pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+@pytest.mark.parametrize("size", [None, 64])
+def test_a_source_gives_the_columns_that_are_picked(log, source, size):
+    model, expected = (shoal.IncrementalDBSCAN(3, 4, max_age=timedelta(hours=3)) for _ in range(2))
+    model.fit_stream(source(log), chunk_size=size, **PICKS)
+    times = log["at"].dt.tz_convert(None).to_numpy()
+    expected.partial_fit(
+        log[["y", "x"]].to_numpy(), sample_weight=log.w, timestamps=times, ids=log.id
+    )
+    assert model.feature_names_in_.tolist() == ["y", "x"]
+    assert_array_equal(model.live_ids_, log.id[-181:])
+    assert_array_equal(model.snapshot().points, expected.snapshot().points)
+    assert sorted(it.weight for it in model.clusters_) == sorted(
+        it.weight for it in expected.clusters_
+    )
+    labels = np.concatenate(list(model.predict_stream(source(log), columns=["x", "y"])))
+    assert_array_equal(labels, model.predict(log[["y", "x"]].to_numpy()))
+
+
+def test_features_are_by_default_the_other_columns(log):
+    async def records():
+        for record in log.drop(columns="note").to_dict("records"):
+            yield record
+
+    async def learn(model):
+        picks = PICKS | {"columns": None}
+        return [step.n_seen async for step in model.astream(records(), **picks)]
+
+    assert asyncio.run(learn(model := shoal.OnlineKMeans(3))) == [256, 512, 600]
+    assert model.feature_names_in_.tolist() == ["x", "y"]
+
+
+def test_chunks_remember_their_names(log):
+    model = shoal.KMeans(3, random_state=0).fit(log[["x", "y"]])
+    chunks = list(shoal.chunks([log[["y", "x"]][:99], log[["x", "y"]][99:]], 250))
+    assert_array_equal(np.concatenate(chunks), log[["y", "x"]])
+    assert_array_equal(np.concatenate([model.predict(chunk) for chunk in chunks]), model.labels_)
+    assert_array_equal(
+        np.concatenate(list(model.predict_stream(chunks, chunk_size=7))), model.labels_
+    )
+    assert shoal.select_k(model, log[["y", "x"]], [2, 3]).model.feature_names_in_[0] == "y"
+
+
+def test_numbered_columns_are_names_too(X):
+    model = shoal.KMeans(3, random_state=0).fit(frame := pd.DataFrame(X))
+    assert not hasattr(model, "feature_names_in_")
+    assert_array_equal(model.predict(frame[[2, 0, 1]]), model.labels_)
+    assert_array_equal(model.predict(frame.set_axis(list("abc"), axis=1)), model.labels_)
+    assert model.predict_one(dict(reversed(list(enumerate(X[0]))))) == model.labels_[0]
+
+
+BAD_COLUMNS = {
+    "text": (["1.5", "2"], "must hold real numbers"),
+    "null": ([1, None], "has a null or NaN in row 1"),
+    "nan": ([1.0, float("nan")], "has a null or NaN in row 1"),
+    "null flag": ([None, True], "has a null or NaN in row 0"),
+    "times": ([datetime(2026, 1, 1)] * 2, "must hold real numbers"),
+    "dates": ([date(2026, 1, 1)] * 2, "must hold real numbers"),
+    "lists": ([[1.0], [2.0]], "must hold real numbers"),
+}
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize(("values", "cause"), BAD_COLUMNS.values(), ids=BAD_COLUMNS)
+def test_a_bad_column_is_named(frame, values, cause):
+    with pytest.raises(ValueError, match=f"column 'b' of X {cause}"):
+        shoal.KMeans(1).fit(frame({"a": [0.0, 1.0], "b": values}))
+    with pytest.raises(ValueError, match="feature 'b'"):
+        shoal.KMeans(1).fit_stream([{"a": 0.0, "b": value} for value in values])
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_any_kind_of_number_is_read(frame):
+    columns = {"a": [True, False], "b": [Decimal("0.5"), Decimal("1.5")], "c": [1, 4]}
+    assert_allclose(shoal.KMeans(1).fit(frame(columns)).cluster_centers_, [[0.5, 1, 2.5]])
+    singles = frame({"a": np.ones(2, "f"), "b": np.ones(2, "f")})
+    assert shoal.KMeans(1).fit(singles).cluster_centers_.dtype == np.float32
+
+
+def test_bad_picks_are_refused(log, X):
+    model = shoal.KMeans(1)
+    with pytest.raises(ValueError, match="no column 'z'"):
+        model.fit_stream(log, columns=["x", "z"])
+    with pytest.raises(TypeError, match="list of names"):
+        model.fit_stream(log, columns="x")
+    with pytest.raises(TypeError, match="frames and mappings"):
+        model.fit_stream(X, time_column="at")
+    with pytest.raises(ValueError, match="more than one column named 'x'"):
+        model.fit(log[["x", "y", "x"]])
+    with pytest.raises(ValueError, match="column 'x' of X has a null") as caught:
+        model.fit_stream([log[["x"]], log[["x"]].astype("Float64").shift()])
+    assert caught.value.__notes__ == ["The chunk began at row 600 of the source."]
+
+
+def test_a_missing_extra_is_named(X, monkeypatch):
+    for module in "tqdm.auto", "matplotlib.pyplot":
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match="'progress' extra"):
+        shoal.KMeans(3, verbose=1).fit(X)
+    with pytest.raises(ImportError, match="'plot' extra"):
+        shoal.plot.k_distances(X)
