@@ -1,11 +1,12 @@
 PYTHON ?= python3
+NUMPY ?= numpy
 VENV := .venv
 BIN := $(VENV)/bin
 # Cargo and maturin must agree on the interpreter, or each rebuilds what the other built.
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint test-rust test-python test-wheel develop release wheel bench quality
+.PHONY: demo test lint test-rust test-python test-spark test-wheel develop release wheel bench quality
 
 demo: release
 	$(BIN)/python examples/drifting_stream.py
@@ -31,13 +32,16 @@ test-python: develop $(VENV)/test
 	$(BIN)/python -m mypy.stubtest shoal._core
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
-# Installs the wheel alone, outside the checkout, and streams real data through it.
-test-wheel: wheel
+# Needs Java 17 or later.
+test-spark: develop $(VENV)/spark
+	$(BIN)/pytest --quiet -m spark tests/distributed
+
+# Runs the wheel in dist/ outside the checkout, with only $(PYTHON) and $(NUMPY), and nothing on PATH.
+test-wheel:
 	place=$$(mktemp -d) && trap 'rm -rf "$$place"' EXIT && \
-	$(PYTHON) -m venv "$$place/venv" && \
-	"$$place/venv/bin/pip" install --quiet dist/*.whl scikit-learn pillow && \
-	cp examples/real_streams.py "$$place" && cd "$$place" && \
-	venv/bin/python real_streams.py $(abspath $(ROWS))
+	$(PYTHON) -m venv "$$place" && cp README.md tests/smoke.py dist/*.whl "$$place" && \
+	cd "$$place" && PATH= bin/python -m pip install --quiet --only-binary :all: *.whl "$(NUMPY)" && \
+	PATH= bin/python smoke.py README.md
 
 # The quick build, with assertions.
 develop: $(VENV)/build
@@ -48,9 +52,12 @@ release: $(VENV)/build
 	$(BIN)/maturin develop --locked --release
 	$(BIN)/python -m compileall -q python
 
-wheel: $(VENV)/build
+# On Linux, zig links against an old glibc, so that the wheel installs on any distribution.
+PORTABLE := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+wheel: $(VENV)/wheel
 	rm -rf dist
-	$(BIN)/maturin build --locked --release --out dist
+	$(BIN)/maturin sdist --out dist
+	PATH="$(abspath $(BIN)):$$PATH" maturin build --locked --release $(PORTABLE) --out dist
 
 bench: release $(VENV)/bench
 	$(BIN)/python benches/run.py $(ARGS)
@@ -63,6 +70,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
 
 # One marker file for each dependency group.
-$(VENV)/build $(VENV)/test $(VENV)/bench: pyproject.toml | $(BIN)/python
+$(addprefix $(VENV)/,build test spark wheel bench): pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --group $(@F)
 	touch $@

@@ -86,6 +86,7 @@ def main(engines):
             "spark.driver.memory": "8g",
             "spark.ui.enabled": "false",
             "spark.log.level": "ERROR",
+            "spark.ui.showConsoleProgress": "false",
         }
         with (
             SparkSession.builder.master(f"local[{CORES}]")

@@ -1,4 +1,4 @@
-"""These need Java, so `make test-spark` runs them and `make test` does not."""
+"""These need Java, so they have a target of their own: `make test-spark`."""
 
 import sys
 
@@ -34,10 +34,9 @@ def spark(tmp_path_factory):
 @pytest.fixture
 def data(spark, frame):
     """Two partitions with rows, and an empty one."""
-    rows = spark.createDataFrame(frame).coalesce(2)
-    data = rows.union(rows.coalesce(1).where("a > 1000"))
-    assert data.rdd.getNumPartitions() == 3
-    return data
+    rows = frame.to_numpy().tolist()
+    parts = spark.sparkContext.parallelize([rows[:700], [], rows[700:]], 3).flatMap(list)
+    return spark.createDataFrame(parts, "a double, `b.b` double, c double, w long, note string")
 
 
 @pytest.mark.parametrize("name", ["k-means", "mixture", "fuzzy"])
@@ -51,7 +50,7 @@ def test_iterative_fits_equal_local_ones(data, frame, iterative, assert_same, na
 
 def test_merged_models_label_a_frame(data, frame):
     model = fit(shoal.AgglomerativeClustering(3), data, columns=FEATURES[::-1])
-    labelled = predict(model, data, label_column="group").toPandas()
+    labelled = predict(model, data, label_column="group").toArrow().to_pandas()
     assert list(labelled) == [*frame, "group"]
     assert_array_equal(labelled.group, model.predict(frame[FEATURES]))
     local = shoal.AgglomerativeClustering(3).fit(frame[FEATURES])

@@ -19,26 +19,28 @@ _NUMBERS = 1 << 22
 
 
 class SparkPartitions:
-    """Chunks are cached as bytes, so that an iteration does not convert the rows again."""
+    """Chunks are cached in an RDD, which feeds them to Python twice as fast as a data frame."""
 
     def __init__(self, data: Any, columns: Columns) -> None:
         require("pyarrow", "spark")
         features = columns.features_among(data.columns)
         self.names: Names | None = as_names(features)
-        used = dict.fromkeys([*features, *columns.extras()])
-        pack = partial(_pack, columns, max(1, _NUMBERS // max(1, len(features))))
-        self._chunks = data.select(*map(_quoted, used)).mapInArrow(pack, "value binary")
+        used = list(dict.fromkeys([*features, *columns.extras()]))
+        plain = _plainly_named(data).select(*(f"c{data.columns.index(name)}" for name in used))
+        pack = partial(_pack, used, columns, max(1, _NUMBERS // max(1, len(features))))
+        self._chunks = plain.mapInArrow(pack, "chunk binary").rdd.map(_unpack)
 
     def __enter__(self) -> Self:
-        self._chunks.persist()
+        from pyspark import StorageLevel
+
+        self._chunks.persist(StorageLevel.MEMORY_AND_DISK)
         return self
 
     def __exit__(self, *raised: object) -> None:
         self._chunks.unpersist()
 
     def map(self, work: Callable[[Chunk], bytes]) -> list[bytes]:
-        results = self._chunks.mapInArrow(partial(_run, work), "value binary")
-        return [bytes(row.value) for row in results.collect()]
+        return list(self._chunks.map(work).collect())
 
     @staticmethod
     def label(data: Any, columns: Columns, work: Callable[[Chunk], Labels], name: str) -> Any:
@@ -48,34 +50,33 @@ class SparkPartitions:
         columns.features_among(data.columns)
         if name in data.columns:
             raise ValueError(f"the data has a column {name!r} already; give another label_column")
-        schema = StructType([*data.schema.fields, StructField(name, LongType())])
-        return data.mapInArrow(partial(_label, columns, work, name), schema)
+        plain = _plainly_named(data)
+        schema = StructType([*plain.schema.fields, StructField("label", LongType())])
+        labelled = plain.mapInArrow(partial(_label, data.columns, columns, work), schema)
+        return labelled.toDF(*data.columns, name)
 
 
-def _quoted(name: object) -> str:
-    return "`" + str(name).replace("`", "``") + "`"
+def _plainly_named(data: Any) -> Any:
+    """`mapInArrow` fails on a name with a dot."""
+    return data.toDF(*(f"c{at}" for at in range(len(data.columns))))
 
 
-def _batch_of(value: bytes) -> Any:
+def _pack(names: list[str], columns: Columns, size: int, batches: Iterator[Any]) -> Iterator[Any]:
     import pyarrow
 
-    return pyarrow.record_batch({"value": pyarrow.array([value], pyarrow.binary())})
+    for chunk in read((batch.rename_columns(names) for batch in batches), size, columns):
+        yield pyarrow.record_batch({"chunk": [pickle.dumps(chunk, 5)]})
 
 
-def _pack(columns: Columns, size: int, batches: Iterator[Any]) -> Iterator[Any]:
-    return (_batch_of(pickle.dumps(chunk, 5)) for chunk in read(batches, size, columns))
-
-
-def _run(work: Callable[[Chunk], bytes], batches: Iterator[Any]) -> Iterator[Any]:
-    for batch in batches:
-        for value in batch.column(0):
-            yield _batch_of(work(pickle.loads(value.as_buffer())))
+def _unpack(row: Any) -> Any:
+    return pickle.loads(row.chunk)
 
 
 def _label(
-    columns: Columns, work: Callable[[Chunk], Labels], name: str, batches: Iterator[Any]
+    names: list[str], columns: Columns, work: Callable[[Chunk], Labels], batches: Iterator[Any]
 ) -> Iterator[Any]:
     import pyarrow
 
     for batch in batches:
-        yield batch.append_column(name, pyarrow.array(work(columns.pick(batch))))
+        labels = work(columns.pick(batch.rename_columns(names)))
+        yield batch.append_column("label", pyarrow.array(labels))
