@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
 DOCUMENTED = [
     name
     for name in shoal.__all__
-    if hasattr(getattr(shoal, name), "fit") or ">>>" in (getattr(shoal, name).__doc__ or "")
+    if hasattr(getattr(shoal, name), "partial_fit") or ">>>" in (getattr(shoal, name).__doc__ or "")
 ]
 
 
@@ -28,7 +29,7 @@ def test_page(page, tmp_path, monkeypatch):
         exec(compile(example, page.name, "exec"), namespace)
 
 
-@pytest.mark.parametrize("name", sorted(set(DOCUMENTED) - {"Estimator"}))
+@pytest.mark.parametrize("name", DOCUMENTED)
 def test_docstring(name):
     example = doctest.DocTestParser().get_doctest(
         getattr(shoal, name).__doc__, {name: getattr(shoal, name)}, name, None, 0
@@ -36,3 +37,13 @@ def test_docstring(name):
     result = doctest.DocTestRunner().run(example)
     assert result.attempted > 0
     assert result.failed == 0
+
+
+def test_the_reference_is_current(capsys):
+    runpy.run_path(str(ROOT / "docs/reference.py"), run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs/reference.md").read_text()
+
+
+def test_the_picture_can_be_drawn(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "methods.png")])
+    assert len(runpy.run_path(str(ROOT / "examples/methods.py"))["figure"].axes) == 18
