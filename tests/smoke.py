@@ -19,7 +19,8 @@ for example in examples:
 truth = np.arange(3000) % 3
 X = 20 * np.eye(3)[truth] + np.random.default_rng(0).uniform(-1, 1, size=(3000, 3))
 settings = {"n_clusters": 3, "n_components": 3, "random_state": 0, "cluster_method": "dbscan"}
-settings |= {"eps": 4, "bandwidth": 4, "cell_size": 4, "min_cluster_size": 100, "n_intervals": 2}
+settings |= {"eps": 4, "bandwidth": 4, "cell_size": 4, "min_cluster_size": 100}
+settings |= {"n_intervals": 2, "bounds": [-10, 30]}
 for name in filter(lambda name: hasattr(getattr(shoal, name), "partial_fit"), shoal.__all__):
     model = getattr(shoal, name)()
     model.set_params(**{key: settings[key] for key in settings.keys() & model.get_params()})

@@ -151,3 +151,51 @@ def test_a_missing_extra_is_named(X, monkeypatch):
         shoal.KMeans(3, verbose=1).fit(X)
     with pytest.raises(ImportError, match="'plot' extra"):
         shoal.plot.k_distances(X)
+
+
+def test_starts_and_neighbours_go_by_name(log):
+    frame, turned = log[["x", "y"]], log[["y", "x"]]
+    for make in (
+        lambda start: shoal.KMeans(3, init=start),
+        lambda start: shoal.KMedians(3, init=start),
+        lambda start: shoal.MeanShift(bandwidth=4, seeds=start),
+        lambda start: shoal.GaussianMixture(3, means_init=start, tol=9),
+    ):
+        expected = make(frame[:3].to_numpy()).fit(frame).score_samples(frame)
+        assert_array_equal(make(turned[:3]).fit(frame).score_samples(frame), expected)
+    with pytest.raises(ValueError, match="warm_start"):
+        shoal.GaussianMixture(warm_start=True).fit(frame).fit(turned)
+    assert not shoal.BallTree(frame).query(turned)[0].any()
+    assert not shoal.pairwise_distances(frame, turned).diagonal().any()
+
+
+def test_every_form_of_named_rows_is_matched(log):
+    frame, turned = log[["x", "y"]][:50], log[["y", "x"]][:50]
+    model = shoal.KMeans(3, random_state=0).fit(frame)
+    (chunk,) = shoal.chunks(turned, 99)
+    for rows in (
+        turned.to_dict("records"),
+        list(turned.itertuples(False)),
+        [*map(turned.iloc.__getitem__, range(50))],
+    ):
+        assert_array_equal(model.predict(rows), model.labels_)
+        assert [model.predict_one(row) for row in rows] == model.labels_.tolist()
+    assert [model.predict_one(row) for row in chunk[:9]] == model.labels_[:9].tolist()
+    for size in None, 7:
+        labels = model.predict_stream([turned, frame.to_numpy(), chunk], chunk_size=size)
+        assert_array_equal(np.concatenate(list(labels)), np.tile(model.labels_, 3))
+    with pytest.raises(ValueError, match="without"):
+        model.fit(frame.to_numpy()).fit_stream(turned.to_dict("records"))
+    model.fit(pd.DataFrame(frame.to_numpy())).partial_fit(frame)
+    assert_array_equal(model.predict(turned), model.predict(frame))
+
+
+def test_what_arrow_hides_is_not_read_as_numbers(log):
+    model = shoal.KMeans(1).fit(pa.table(log[["x"]].sample(9, random_state=0)))
+    assert model.feature_names_in_.tolist() == ["x"]
+    with pytest.raises(ValueError, match="column 'x' of X has a null or NaN in row 1"):
+        model.predict(pa.table(pd.DataFrame({"x": pd.Categorical([1.0, None, 2.0])})))
+    with pytest.raises(ValueError, match="timestamps must hold real numbers"):
+        model.fit_stream(log, columns=["x"], time_column="note")
+    with pytest.raises(ValueError, match="more than one column"):
+        model.fit_stream(log[["x", "x"]], columns=["x"])

@@ -52,6 +52,11 @@ def test_a_dendrogram_is_scipys_with_a_cut(X, ax, cls, call):
     assert len(set(model.cut(height=ax.lines[-1].get_ydata()[0]))) == 3
 
 
+def test_a_tree_that_is_behind_its_stream_is_refused(X, ax):
+    with pytest.raises(ValueError, match="refresh"):
+        plot.condensed_tree(shoal.HDBSCAN(10).fit(X).partial_fit(X[:7]), ax=ax)
+
+
 def test_deep_trees_are_drawn(ax):
     line = np.cumsum(np.arange(3000.0))[:, None]
     assert len(plot.dendrogram(shoal.linkage(line, "single"), ax=ax).get_xticks()) == 40

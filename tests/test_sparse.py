@@ -212,3 +212,24 @@ def test_bad_rows_are_refused_and_the_model_loses_nothing(cls, X):
         assert pickle.dumps(model) == before
     with pytest.raises(MemoryError, match="fewer clusters"):
         cls(10**9).partial_fit(sp.csr_array(X))
+
+
+@pytest.mark.parametrize("cls", FAMILY[1:])
+@pytest.mark.parametrize(("share", "is_sorted"), [(0.6, True), (0.35, False)])
+def test_neither_outliers_nor_one_large_cluster_take_over_a_stream(cls, share, is_sorted):
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        truth = np.arange(20_000) // 2000 if is_sorted else random.integers(10, size=20_000)
+        own = 40 * truth[:, None] + random.integers(40, size=(20_000, 20))
+        words = np.where(
+            random.random(own.shape) < share, own, random.integers(2000, size=own.shape)
+        )
+        X = sp.csr_array((np.ones(own.size), words.ravel(), 20 * np.arange(20_001)))
+        model = cls(10, random_state=seed).fit_stream(X, chunk_size=500)
+        assert adjusted_rand_score(truth, model.predict(X)) > 0.85
+
+
+def test_tol_ends_mini_batches():
+    models = (shoal.MiniBatchKMeans(6, tol=tol, random_state=0) for tol in (0, 1e3))
+    whole, short = (model.fit(documents()[0]).n_steps_ for model in models)
+    assert short == 1 < whole

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shoal._core import is_readable
-from shoal._frames import is_frame, is_record, named, names_of, order_of, read_named
+from shoal._frames import is_frame, is_record, read_named
+from shoal._names import match, named, names_of, numbering
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -49,16 +50,19 @@ def as_row(x: Any, known: Names | None = None) -> Rows:
 def _as_features(X: Any, name: str, known: Names | None) -> Rows:
     if is_frame(X):
         return read_named(X, known)
-    rows, names = as_floats(X, name), names_of(X)
-    if names is None:
+    if isinstance(X, (list, tuple)) and X and is_record(X[0]):
+        names = names_of(first := read_named(X[0], known)) or numbering(len(first))
+        return named(np.array([read_named(record, names) for record in X]), names)
+    rows, own = as_floats(X, name), names_of(X)
+    if own is None:
         return rows
-    order = order_of(names, known)
-    return named(rows.take(order, axis=-1) if order else rows, known or names)
+    names, order = match(own, known)
+    return named(rows.take(order, axis=-1) if order else rows, names)
 
 
-def as_points(points: ArrayLike, name: str) -> Rows:
-    """A copy of some rows that a parameter gives."""
-    rows = as_rows(cast(Any, points).toarray() if is_sparse(points) else points, name)
+def as_points(points: Any, name: str, like: object) -> Rows:
+    """A copy of some rows that a parameter gives, with their features as in the rows `like`."""
+    rows = as_rows(points.toarray() if is_sparse(points) else points, name, names_of(like))
     if len(rows) == 0:
         raise ValueError(f"{name} has no rows")
     return np.array(rows)
@@ -84,10 +88,7 @@ def as_column(
 def as_floats(values: Any, name: str) -> Rows:
     """An aligned, C-ordered array of float32 if that is its type, and of float64 otherwise."""
     if is_sparse(values):
-        raise TypeError(
-            f"{name} is sparse, but dense data is required; use {name}.toarray(). Only KMeans, "
-            "MiniBatchKMeans and OnlineKMeans take sparse rows."
-        )
+        raise TypeError(f"{name} is sparse, but this needs dense data; use {name}.toarray()")
     if isinstance(values, np.ndarray) and type(values) is not np.ndarray:
         _refuse_masked(values, name)
     array = np.asarray(values)
@@ -96,7 +97,10 @@ def as_floats(values: Any, name: str) -> Rows:
     if array.dtype.kind not in "biufO":
         raise ValueError(f"{name} must hold real numbers, but has dtype {array.dtype}")
     dtype = np.float32 if array.dtype.char == "f" else np.float64
-    floats: Rows = array.astype(dtype, order="C", copy=not array.flags.aligned)
+    try:
+        floats: Rows = array.astype(dtype, order="C", copy=not array.flags.aligned)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} must hold real numbers: {error}") from None
     return floats
 
 

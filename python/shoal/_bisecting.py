@@ -58,7 +58,7 @@ class BisectingKMeans(SummarisedEstimator, CentersEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {
         "n_clusters": rules.integer(1, 2**31 - 1),
         "init": rules.one_of("random", "k-means++", "random-partition"),
-        "n_init": rules.integer(1),
+        "n_init": rules.STARTS,
         "random_state": rules.SEED,
         "max_iter": rules.integer(1),
         "verbose": rules.VERBOSE,

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from shoal._arrays import as_floats, as_rows, is_sparse
-from shoal._frames import NamedRows, is_frame, is_record, labels_of, named, names_of, read_named
+from shoal._frames import field, is_frame, is_record, labels_of, read_named
+from shoal._names import named, names_of
 from shoal._rules import NONE, integer
 from shoal._time import as_array
 
@@ -38,6 +39,11 @@ class Columns(NamedTuple):
     time: Name | None = None
     id: Name | None = None
 
+    def takes_all(self) -> bool:
+        return (
+            self.features is None and self.weight is None and self.time is None and self.id is None
+        )
+
     def extras(self) -> list[Any]:
         return [name for name in self[1:] if name is not None]
 
@@ -58,14 +64,15 @@ class Columns(NamedTuple):
         X: Any
         X, *extras = item if isinstance(item, Chunk) else Chunk(item)
         if not (is_frame(X) or is_record(X)):
-            if any(field is not None for field in self):
+            if not self.takes_all():
                 raise TypeError(
                     f"columns are picked from frames and mappings, not a {type(X).__name__}"
                 )
             return Chunk(X, *extras)
-        features = self.features_among(labels_of(X))
+        features = None if self.takes_all() else self.features_among(labels_of(X))
         extras = [
-            extra if name is None else X[name] for extra, name in zip(extras, self[1:], strict=True)
+            extra if name is None else field(X, name)
+            for extra, name in zip(extras, self[1:], strict=True)
         ]
         return Chunk(read_named(X, known, features), *extras)
 
@@ -128,10 +135,10 @@ def _slices(table: Any, height: int, size: int, columns: Columns) -> Iterator[Ch
         if hasattr(table, "shape")
         else np.asarray(table)
     )
-    names, table = names_of(table), getattr(table, "iloc", table)
+    table = getattr(table, "iloc", table)
     for at in range(0, height, size):
         try:
-            X, *extras = columns.pick(named(table[at : at + size], names))
+            X, *extras = columns.pick(table[at : at + size])
         except ValueError as error:
             raise began_at(error, at) from None
         yield Chunk(_finished(X), *extras)
@@ -162,17 +169,20 @@ class Batcher:
     def __init__(self, size: int | None, columns: Columns) -> None:
         self._keeps_chunks = size is None
         self._size = size or _SINGLE_ROWS
-        self._columns, self._picks_all = columns, all(it is None for it in columns)
+        self._columns, self._picks_all = columns, columns.takes_all()
         self._pieces: list[tuple[Any, ...]] = []
-        self._layout: object = None
+        # What the waiting rows have in common: first of all, their names.
+        self._layout: tuple[Any, ...] = ()
         # Those of the first item that had any. Later items are put in their order.
         self._names: Names | None = None
         self._position = self.waiting = 0
 
     def add(self, item: Any) -> Iterator[Chunk]:
-        rows, *extras = item if isinstance(item, Chunk) else (item,)
+        (rows, *extras), names = item if isinstance(item, Chunk) else (item,), None
         if not (type(rows) is np.ndarray and self._picks_all):
             rows, *extras = self._convert(item)
+            names = names_of(rows)
+            rows = rows if names is None else rows.view(np.ndarray)
         is_row = rows.ndim == 1 and rows.shape[0] > 0
         rows = rows.reshape(1, -1) if is_row else _finished(rows)
         height = rows.shape[0]
@@ -180,14 +190,15 @@ class Batcher:
         self._position += height
         if self._keeps_chunks and not is_row:
             yield from self.flush()
-            yield self._chunk(*columns)
+            yield _chunk(names, *columns)
             return
 
         while columns[-1] is None:
             columns.pop()
         layout = (
+            names,
             rows.shape[1],
-            is_sparse(rows),
+            type(rows),
             len(columns) > 1 and [it is None for it in columns],
         )
         if layout != self._layout and height:
@@ -199,7 +210,7 @@ class Batcher:
             piece = [None if part is None else part[start : start + count] for part in columns]
             start += count
             if count == self._size:
-                yield self._chunk(*piece)
+                yield _chunk(names, *piece)
                 continue
             self._pieces.append(tuple(None if part is None else part.copy() for part in piece))
             self.waiting += count
@@ -210,25 +221,22 @@ class Batcher:
         X: Any
         try:
             X, *extras = self._columns.pick(item, self._names)
-            if isinstance(X, NamedRows) and X.ndim == 2:
-                X = as_rows(X, known=self._names)
         except ValueError as error:
             raise began_at(error, self._position) from None
-        self._names = self._names or names_of(X)
         if is_sparse(X):
             return [(X.reshape(1, -1) if X.ndim == 1 else X).tocsr(), *extras]
-        return [as_floats(X, "X"), *extras]
-
-    def _chunk(self, X: Any, *extras: Any) -> Chunk:
-        X = _finished(X)
-        has_names = self._names and not is_sparse(X) and X.shape[1] == len(self._names)
-        return Chunk(named(X, self._names) if has_names else X, *extras)
+        self._names = self._names or names_of(X)
+        return [as_floats(X, "X") if names_of(X) is None else X, *extras]
 
     def flush(self) -> Iterator[Chunk]:
         """Hand out the rows that wait, if any."""
         pieces, self._pieces, self.waiting = self._pieces, [], 0
         if pieces:
-            yield self._chunk(*map(_joined, zip(*pieces, strict=True)))
+            yield _chunk(self._layout[0], *map(_joined, zip(*pieces, strict=True)))
+
+
+def _chunk(names: Names | None, X: Any, *extras: Any) -> Chunk:
+    return Chunk(named(_finished(X), names), *extras)
 
 
 def _finished(X: Any) -> Any:

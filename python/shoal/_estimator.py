@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from shoal._arrays import SparseRows, as_integers, as_row, as_rows, as_weights, 
 from shoal._chunks import Columns
 from shoal._core import is_readable
 from shoal._exceptions import not_fitted, warn_of_fit
-from shoal._frames import is_numbering, names_of
+from shoal._names import names_of, numbering
 from shoal._parameters import defaults_of
 from shoal._progress import stages
 from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, ClusterWithExemplar, as_events
@@ -22,7 +22,7 @@ from shoal._sklearn import Routable
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from shoal._types import Column, Labels, Name, Path, Row, Rows, Source
+    from shoal._types import Column, Labels, Name, Names, Path, Row, Rows, Source
 
 
 class Estimator(Routable):
@@ -51,7 +51,7 @@ class Estimator(Routable):
             return X
         if self._takes_sparse and is_sparse(X) and X.ndim == 2:
             return SparseRows(X)
-        return as_rows(X, known=None if model is None else model.names())
+        return as_rows(X, known=_names_in(model))
 
     def _row(self, x: Any, model: _core.Model | None) -> Any:
         if is_readable(x, 1):
@@ -60,13 +60,7 @@ class Estimator(Routable):
             if len(row := SparseRows(x)) != 1:
                 raise ValueError(f"x must be one row, but has shape {x.shape}")
             return row
-        known = None if model is None else model.names()
-        if known is None and isinstance(x, Mapping) and model is not None and model.is_fitted():
-            # The order of a mapping means nothing.
-            known = tuple(range(model.width()))
-        if known and isinstance(x, Mapping) and is_numbering(known) and 0 not in x:
-            raise ValueError("x has names, but the model learned rows without; give a 1-d row")
-        return as_row(x, known)
+        return as_row(x, _names_in(model))
 
     # Learning
 
@@ -224,6 +218,12 @@ class Estimator(Routable):
     def __sklearn_is_fitted__(self) -> bool:
         model = self._model
         return model is not None and model.is_fitted()
+
+
+def _names_in(model: _core.Model | None) -> Names | None:
+    if model is None:
+        return None
+    return model.names() or (numbering(model.width()) if model.is_fitted() else None)
 
 
 def _estimator_named(name: str) -> type[Estimator] | None:

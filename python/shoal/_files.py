@@ -12,7 +12,7 @@ import numpy as np
 import shoal
 from shoal import _core
 from shoal._arrays import is_sparse
-from shoal._frames import as_names
+from shoal._names import as_names
 
 if TYPE_CHECKING:
     from shoal._types import Path

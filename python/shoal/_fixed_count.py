@@ -38,7 +38,7 @@ def as_starts(
     if isinstance(init, str):
         return init
     if not callable(init):
-        return [as_points(init, "init")]
+        return [as_points(init, "init", rows)]
     if rows is None or len(rows) < count:
         return "k-means++"
     random_state = np.random.RandomState(seed % 2**32)
@@ -47,4 +47,6 @@ def as_starts(
     else:
         view = rows.view(np.ndarray)
         view.flags.writeable = False
-    return [as_points(init(view, count, random_state=random_state), "init") for _ in range(n_init)]
+    return [
+        as_points(init(view, count, random_state=random_state), "init", rows) for _ in range(n_init)
+    ]

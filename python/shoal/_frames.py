@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from shoal._names import Keys, as_names, match, named
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -14,92 +16,52 @@ if TYPE_CHECKING:
     from shoal._types import Names
 
 
-class NamedRows(np.ndarray):
-    """Rows that came with names. An array that is made from these has none."""
-
-    names: Names | None = None
-
-    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return named, (self.view(np.ndarray), self.names)
-
-
-def named(rows: NDArray[Any], names: Names | None) -> NDArray[Any]:
-    if names is None:
-        return rows
-    view = rows.view(NamedRows)
-    view.names = names
-    return view
-
-
-def names_of(rows: object) -> Names | None:
-    return rows.names if isinstance(rows, NamedRows) else None
-
-
 def is_frame(X: object) -> bool:
     return hasattr(type(X), "columns") and hasattr(X, "__array__")
 
 
 def is_record(x: object) -> bool:
-    """Whether `x` is one row by name: a mapping, or a pandas Series."""
-    return isinstance(x, Mapping) or (hasattr(x, "keys") and getattr(x, "ndim", None) == 1)
+    """Whether `x` is one row by name: a mapping, a named tuple or a pandas Series."""
+    if hasattr(x, "keys"):
+        return getattr(x, "ndim", 1) == 1 and not hasattr(x, "tocsr")
+    return isinstance(x, tuple) and hasattr(x, "_fields")
 
 
 def labels_of(X: Any) -> list[Any]:
     """Those of the columns of a frame, or of the values of a record."""
     if not is_frame(X):
-        return list(X.keys())
+        return list(X.keys() if hasattr(X, "keys") else X._fields)
+    if hasattr(X, "__dask_graph__"):
+        raise TypeError("X is a Dask frame; use shoal.distributed, or compute it first")
     labels = X.column_names if hasattr(type(X), "column_names") else X.columns
-    return list(labels.tolist() if hasattr(labels, "tolist") else labels)
+    labels = labels.tolist() if hasattr(labels, "tolist") else labels
+    # Other readers see an unnamed index that pandas wrote as a column.
+    return [label for label in labels if label != "__index_level_0__"]
 
 
-def as_names(labels: Iterable[Any]) -> Names:
-    """Labels in a form that a model file can hold."""
-    names = tuple(
-        label if type(label) is str else int(label) if hasattr(label, "__index__") else str(label)
-        for label in labels
-    )
-    if len(set(names)) < len(names):
-        raise ValueError(
-            f"X has more than one column named {Counter(names).most_common(1)[0][0]!r}"
-        )
-    return names
-
-
-def is_numbering(names: Names) -> bool:
-    """Whether these are the labels that pandas gives to the columns of an array."""
-    return names == tuple(range(len(names)))
-
-
-def order_of(names: Names, known: Names | None) -> list[int] | None:
-    """The position among `names` of each of the `known` ones, or None if they stand as they are."""
-    if known is None or names == known:
-        return None
-    positions = {name: at for at, name in enumerate(names)}
-    missing = [name for name in known if name not in positions]
-    if len(missing) == len(known) and (is_numbering(names) or is_numbering(known)):
-        return None
-    if missing or len(names) != len(known):
-        expected = set(known)
-        faults = {"lacks": missing, "has the unknown": [it for it in names if it not in expected]}
-        told = " and ".join(f"{fault} {_some(its)}" for fault, its in faults.items() if its)
-        raise ValueError(f"X {told}; the model learned the features {_some(known)}")
-    return [positions[name] for name in known]
-
-
-def _some(names: Sequence[object]) -> str:
-    return ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8} more" * (len(names) > 8))
+def field(X: Any, label: Any) -> Any:
+    """A column of a frame, or a value of a record."""
+    if isinstance(X, tuple) and not hasattr(X, "keys"):
+        return getattr(X, label)
+    values = X[label]
+    # Arrow can turn a null among categories into one of them.
+    has_nulls = hasattr(values, "to_pylist") and values.null_count
+    return values.to_pylist() if has_nulls else values
 
 
 def read_named(X: Any, known: Names | None = None, labels: list[Any] | None = None) -> NDArray[Any]:
     """The columns with these labels, or all, of a frame or a record, in the `known` order."""
+    if labels is None and known and type(X) is dict and len(X) == len(known):
+        with contextlib.suppress(KeyError):
+            return named(_record([X[name] for name in known], known), known)
     own = labels_of(X)
     names = as_names(labels := own if labels is None else labels)
-    if order := order_of(names, known):
+    names, order = match(Keys(names) if isinstance(X, Mapping) else names, known)
+    if order:
         labels = [labels[at] for at in order]
-    names = names if known is None else known
     if not is_frame(X):
-        return named(_record(X, labels), names)
-    rows = _matrix(X, labels, labels == own)
+        return named(_record([field(X, label) for label in labels], labels), names)
+    rows = _matrix(X, labels)
     # The least value is NaN if any is.
     if rows.size and np.isnan(rows.min()):
         row, column = np.argwhere(np.isnan(rows))[0]
@@ -107,14 +69,16 @@ def read_named(X: Any, known: Names | None = None, labels: list[Any] | None = No
     return named(rows, names)
 
 
-def _matrix(frame: Any, labels: list[Any], is_whole: bool) -> NDArray[Any]:
+def _matrix(frame: Any, labels: list[Any]) -> NDArray[Any]:
     # pandas is slow to hand out columns one by one. The others would turn dates into numbers.
     if hasattr(frame, "iloc"):
-        frame = frame if is_whole else frame[labels]
+        frame = frame if frame.columns.tolist() == labels else frame[labels]
+        if frame.shape[1] > len(labels):
+            as_names(frame.columns)
         dtypes = set(frame.dtypes.tolist())
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             return np.ascontiguousarray(frame.to_numpy(), _float_for(dtypes))
-    columns = [_numbers(np.asarray(frame[label]), f"column {label!r} of X") for label in labels]
+    columns = [_numbers(_array(field(frame, label)), f"column {label!r} of X") for label in labels]
     dtype = _float_for({column.dtype for column in columns})
     return np.ascontiguousarray(np.array(columns, dtype).reshape(len(labels), len(frame)).T)
 
@@ -123,8 +87,11 @@ def _float_for(dtypes: set[Any]) -> type:
     return np.float32 if dtypes == {np.dtype(np.float32)} else np.float64
 
 
-def _record(record: Any, labels: list[Any]) -> NDArray[Any]:
-    values = [record[label] for label in labels]
+def _array(column: Any) -> NDArray[Any]:
+    return np.fromiter(column, object) if isinstance(column, list) else np.asarray(column)
+
+
+def _record(values: list[Any], labels: Sequence[Any]) -> NDArray[Any]:
     if not {float, int}.issuperset(map(type, values)):
         for at, (label, value) in enumerate(zip(labels, values, strict=True)):
             if np.ndim(value):
@@ -132,7 +99,7 @@ def _record(record: Any, labels: list[Any]) -> NDArray[Any]:
             values[at] = _numbers(np.array([value]), f"feature {label!r}")[0]
     row = np.array(values, np.float64)
     if (total := sum(values)) != total and np.isnan(row).any():
-        raise ValueError(f"feature {labels[np.isnan(row).argmax()]!r} is null or NaN")
+        raise ValueError(f"feature {labels[int(np.isnan(row).argmax())]!r} is null or NaN")
     return row
 
 

@@ -61,7 +61,7 @@ class _SeededKMeans(_KMeansFamily):
     _rules: ClassVar[Mapping[str, Rule]] = {
         **_KMeansFamily._rules,
         "init": INIT,
-        "n_init": rules.one_of("auto") | rules.integer(1),
+        "n_init": rules.one_of("auto") | rules.STARTS,
         "max_iter": rules.integer(1),
         "tol": rules.NOT_NEGATIVE,
         "verbose": rules.VERBOSE,

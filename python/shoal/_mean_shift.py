@@ -97,7 +97,7 @@ class MeanShift(SummarisedEstimator):
             self._summary(),
             bandwidth=self.bandwidth,
             is_gaussian=self.kernel == "gaussian",
-            seeds=None if self.seeds is None else as_points(self.seeds, "seeds"),
+            seeds=None if self.seeds is None else as_points(self.seeds, "seeds", rows),
             min_bin_freq=self.min_bin_freq if self.bin_seeding else None,
             cluster_all=bool(self.cluster_all),
             max_iter=self.max_iter,

@@ -51,6 +51,8 @@ class KMedians(PrototypeEstimator):
     init: str | ArrayLike
     tol: float
 
+    # What `select_k` scores it in.
+    _metric_name = "manhattan"
     _rules: ClassVar[Mapping[str, Rule]] = {
         **PrototypeEstimator._rules,
         "init": rules.one_of("robust", "random") | rules.ARRAY,
@@ -79,7 +81,7 @@ class KMedians(PrototypeEstimator):
             identity,
             self._summary(),
             n_clusters=self.n_clusters,
-            init=self.init if isinstance(self.init, str) else as_points(self.init, "init"),
+            init=self.init if isinstance(self.init, str) else as_points(self.init, "init", rows),
             n_init=self.n_init,
             max_iter=self.max_iter,
             tol=self.tol,

@@ -10,9 +10,11 @@ import numpy as np
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._arrays import as_doubles, as_weights
+from shoal._arrays import as_doubles, as_points, as_weights
 from shoal._exceptions import warn_of_fit
 from shoal._fixed_count import COUNT, FixedCountEstimator
+from shoal._frames import is_frame
+from shoal._names import is_reordered, names_of
 from shoal._prior import GaussianPrior
 from shoal._rules import Rule, draw_seed
 from shoal._streaming import spans_of
@@ -74,6 +76,7 @@ class GaussianMixture(FixedCountEstimator):
     max_iter: int
     n_init: int
     init_params: str
+    means_init: ArrayLike | None
     warm_start: bool
     prior: str | GaussianPrior | None
 
@@ -85,7 +88,7 @@ class GaussianMixture(FixedCountEstimator):
         "tol": rules.NOT_NEGATIVE,
         "reg_covar": rules.between(0, 1e200),
         "max_iter": rules.integer(0),
-        "n_init": rules.integer(1),
+        "n_init": rules.STARTS,
         "init_params": rules.one_of("kmeans", "k-means++", "random_from_data", "random"),
         "warm_start": rules.BOOLEAN,
         "verbose": rules.VERBOSE,
@@ -134,7 +137,11 @@ class GaussianMixture(FixedCountEstimator):
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         start, objective = [as_doubles(getattr(self, name), name) for name in _STARTS], None
+        if is_frame(self.means_init):
+            start[1] = as_points(self.means_init, "means_init", rows).astype(np.float64)
         if self.warm_start and rows is not None and self.__sklearn_is_fitted__():
+            if is_reordered(names_of(rows), self._fitted().names()):
+                raise ValueError("warm_start needs the features in the order of feature_names_in_")
             mixture = self._mixture()
             shape = (self.covariance_type, self.n_components, rows.shape[1])
             if shape != (mixture.covariance_type(), *mixture.means().shape):

@@ -9,12 +9,13 @@ import numpy as np
 from shoal import _core
 from shoal._arrays import as_floats, as_rows
 from shoal._metrics import checked_metric
+from shoal._names import names_of
 from shoal._rules import JOBS, integer
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from shoal._types import Rows
+    from shoal._types import Names, Rows
 
 
 class _Tree:
@@ -25,7 +26,8 @@ class _Tree:
     ) -> None:
         integer(1).check("leaf_size", leaf_size)
         self._metric = checked_metric(metric, p)
-        self._tree = _core.Tree(as_rows(X), self._metric, self._algorithm)
+        rows = as_rows(X)
+        self._tree, self._names = _core.Tree(rows, self._metric, self._algorithm), names_of(rows)
 
     @property
     def data(self) -> Rows:
@@ -47,7 +49,7 @@ class _Tree:
         are accepted for scikit-learn's sake, and change nothing.
         """
         integer(1).check("k", k)
-        rows, shape = _as_queries(X)
+        rows, shape = _as_queries(X, self._names)
         distances, indices = (flat.reshape(*shape, k) for flat in self._tree.nearest(rows, k))
         return (distances, indices) if return_distance else indices
 
@@ -68,7 +70,7 @@ class _Tree:
             raise ValueError("count_only and return_distance cannot both be true")
         if sort_results and not return_distance:
             raise ValueError("sort_results needs return_distance")
-        rows, shape = _as_queries(X)
+        rows, shape = _as_queries(X, self._names)
         radii = as_floats(r, "r").astype(np.float64)
         if radii.size != 1 and radii.shape != shape:
             raise ValueError(f"r has shape {radii.shape}, but there are {shape} rows")
@@ -87,12 +89,12 @@ class _Tree:
         vars(self).update(state, _tree=tree)
 
 
-def _as_queries(X: ArrayLike) -> tuple[Rows, tuple[int, ...]]:
+def _as_queries(X: ArrayLike, known: Names | None) -> tuple[Rows, tuple[int, ...]]:
     """Rows, and the shape that they had: any number of axes may come before the features."""
-    rows = as_floats(X, "X")
-    if rows.ndim > 2:
+    if np.ndim(X) > 2:
+        rows = as_floats(X, "X")
         return as_rows(rows.reshape(-1, rows.shape[-1])), rows.shape[:-1]
-    rows = as_rows(rows)
+    rows = as_rows(X, known=known)
     return rows, rows.shape[:1]
 
 
@@ -158,7 +160,7 @@ def pairwise_distances(
     rows = as_rows(X)
     if metric == "precomputed":
         return rows
-    others = rows if Y is None else as_rows(Y, "Y")
+    others = rows if Y is None else as_rows(Y, "Y", names_of(rows))
     if rows.shape[1] != others.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} features, but Y has {others.shape[1]}")
     distances = _core.pairwise_distances(rows, others, checked_metric(metric, p), n_jobs)

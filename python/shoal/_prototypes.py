@@ -28,7 +28,7 @@ class PrototypeEstimator(SummarisedEstimator, TransformingEstimator):
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         "n_clusters": rules.integer(1, 2**31 - 1),
-        "n_init": rules.integer(1),
+        "n_init": rules.STARTS,
         "max_iter": rules.integer(0),
         "random_state": rules.SEED,
         "verbose": rules.VERBOSE,

@@ -93,6 +93,7 @@ NOT_NEGATIVE = Rule(
 )
 POSITIVE = Rule("a positive number", lambda value: _is_number(value) and value > 0)
 SPAN = Rule("a positive number or timedelta", _is_span)
+STARTS = integer(1, 10_000)
 VERBOSE = integer(0) | BOOLEAN
 JOBS = NONE | Rule(
     "an integer other than 0",

@@ -76,7 +76,12 @@ def select_k(
         models[at] = model = type(estimator)(**copy.deepcopy(parameters | {name: k}))
         labels = model.fit_predict(rows)
         if criterion == "silhouette":
-            scores[at] = _silhouette(parameters, rows, labels, sample_size)
+            scores[at] = _silhouette(
+                {"metric": getattr(model, "_metric_name", "euclidean")} | parameters,
+                rows,
+                labels,
+                sample_size,
+            )
         else:
             scores[at] = (
                 _inertia(model, rows, labels) if criterion == "elbow" else _bic(model, rows, labels)

@@ -11,7 +11,7 @@ from shoal import _core, _streams
 from shoal._arrays import as_weights
 from shoal._chunks import CHUNK_SIZE, Chunk, Columns
 from shoal._estimator import Estimator
-from shoal._frames import named, names_of, order_of
+from shoal._names import is_reordered, named, names_of
 from shoal._records import Step, as_events
 from shoal._rules import NONE, NOT_NEGATIVE, SPAN
 from shoal._time import as_moment, as_span, as_timestamps
@@ -83,7 +83,7 @@ class StreamingEstimator(Estimator):
 
     def _merge(self, theirs: _core.Model) -> None:
         names, known = theirs.names(), self._model.names() if self._model else None
-        if names is not None and order_of(names, known):
+        if is_reordered(names, known):
             raise ValueError(
                 f"cannot merge models whose features are in the orders {known} and {names}"
             )
@@ -133,7 +133,7 @@ class StreamingEstimator(Estimator):
             raise ValueError(
                 f"{name} cannot change during a stream; restore it, or start again with fit"
             )
-        if (names := names_of(rows)) and order_of(names, model.names()):
+        if is_reordered(names := names_of(rows), model.names()):
             raise ValueError(
                 "another thread has just begun the model with its features in another order"
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,6 +62,8 @@ def _as_times(times: NDArray[Any], name: str) -> tuple[NDArray[Any], bool]:
         return np.asarray((times - _EPOCH) / _SECOND), True
     if times.dtype.kind == "O" and any(isinstance(time, datetime) for time in times.flat):
         return np.reshape([_seconds(time) for time in times.flat], times.shape), True
+    if times.dtype.kind == "O" and any(isinstance(time, date) for time in times.flat):
+        return _as_times(times.astype("datetime64[D]"), name)
     return as_floats(times, name), False
 
 

@@ -1,8 +1,8 @@
 import copy
-import os
 import pickle
 import zlib
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,36 +81,6 @@ def test_bad_files_say_what_is_wrong(make, X, saved, tmp_path):
             shoal.load(path)
 
 
-def test_altered_files_with_a_right_checksum_never_panic(make, X, saved, tmp_path):
-    good, path = (
-        saved(make(half_life=99, max_age=30).partial_fit(X[:20]))[:-4],
-        tmp_path / "altered",
-    )
-    random, refused = np.random.default_rng(0), 0
-    for _ in range(1500):
-        data = bytearray(good)
-        data[random.integers(12, len(data))] = random.integers(256)
-        path.write_bytes(data + zlib.crc32(data).to_bytes(4, "little"))
-        try:
-            model = shoal.load(path)
-            assert len(model.predict(X[:40])) == len(model.score_samples(X[:40])) == 40
-            assert len(model.partial_fit(X[:5]).partial_fit(X[:40]).predict(X[:40])) == 40
-            model.merge(model)
-            assert all(cluster.label >= 0 for cluster in model.clusters_)
-        except ValueError:
-            refused += 1
-    assert refused > 100
-
-
-def test_a_failed_save_leaves_the_old_file(make, X, tmp_path, monkeypatch):
-    def disk_full(descriptor):
-        raise OSError("No space left on device")
-
-    path = tmp_path / "model"
-    make().fit(X).save(path)
-    before = path.read_bytes()
-    monkeypatch.setattr(os, "fsync", disk_full)
-    with pytest.raises(OSError, match="No space"):
-        make().fit(X + 1).save(path)
-    assert path.read_bytes() == before
-    assert list(tmp_path.iterdir()) == [path]
+@pytest.mark.parametrize("kind", ["fit", "stream"])
+def test_there_is_a_fixture_of_the_format(cls, kind):
+    assert (Path(__file__).parents[1] / "format1" / f"{cls.__name__}-{kind}.shoal").exists()

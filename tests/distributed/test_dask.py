@@ -40,6 +40,17 @@ def test_iterative_fits_equal_local_ones(frame, iterative, assert_same):
         assert_same(model, make().fit(frame[FEATURES], sample_weight=frame.w), frame[FEATURES])
 
 
+@pytest.mark.usefixtures("client")
+def test_partitions_and_starts_go_by_name(frame, assert_same):
+    rows = frame[FEATURES]
+    parts = [rows[:700], rows[700:][FEATURES[::-1]]]
+    data = dd.from_map(lambda part: part, parts, meta=rows, enforce_metadata=False)
+    model = shoal.GaussianMixture(3, means_init=parts[1][::300], tol=0.1, warm_start=True)
+    expected = shoal.GaussianMixture(**model.get_params()).fit(rows).fit(rows)
+    assert_same(fit(fit(model, data), data), expected, rows)
+    assert fit(shoal.KMeans(3, init=lambda X, k, **_: X[:k], tol=1), data).n_seen_ == len(rows)
+
+
 def test_a_lost_worker_changes_nothing(client, frame, iterative, assert_same, monkeypatch):
     rows, rounds, plain = frame[FEATURES].to_numpy(), iter(range(1000)), _dask.DaskPartitions.map
 

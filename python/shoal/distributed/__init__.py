@@ -17,15 +17,15 @@ from shoal import _core
 from shoal._arrays import as_rows, as_weights
 from shoal._chunks import Chunk, Columns
 from shoal._dbscan import DBSCAN, IncrementalDBSCAN
-from shoal._frames import order_of
 from shoal._fuzzy import FuzzyCMeans
 from shoal._kmeans import KMeans, MiniBatchKMeans
 from shoal._mixture import GaussianMixture
+from shoal._names import names_of
 from shoal._progress import stages
 from shoal._streaming import StreamingEstimator
 
 if TYPE_CHECKING:
-    from shoal._types import Labels, Name, Names
+    from shoal._types import Labels, Name, Rows
 
 __all__ = ["fit", "predict"]
 
@@ -35,7 +35,8 @@ _Estimator = TypeVar("_Estimator", bound=StreamingEstimator)
 class _Partitions(Protocol):
     """The rows of an engine, held as chunks for as long as the context lasts."""
 
-    names: Names | None
+    # No rows, but their features.
+    sample: Rows
 
     def __init__(self, data: Any, columns: Columns) -> None: ...
     def __enter__(self) -> _Partitions: ...
@@ -127,7 +128,9 @@ def _merge(estimator: StreamingEstimator, partitions: _Partitions) -> _core.Mode
     if getattr(merged, "bounds", ()) is None:
         raise ValueError("CLIQUE needs bounds here, so that all partitions count the same cells")
     for model in partitions.map(partial(_learn, _blank(estimator, n_jobs=estimator.n_jobs or 1))):
-        merged.merge(pickle.loads(model))
+        other = _blank(estimator)
+        other.__setstate__(pickle.loads(model))
+        merged.merge(other)
     merged._end_stream()
     if not merged.__sklearn_is_fitted__():
         raise ValueError("X has no rows with weight (n_samples=0), but fit needs some")
@@ -139,10 +142,11 @@ def _iterate(estimator: Any, partitions: _Partitions) -> _core.Model:
         return partitions.map(partial(_answer, name, question, estimator.n_jobs or 1))
 
     started = _blank(estimator, **_start(estimator, partitions))
-    model: _core.Model = started._new_model(estimator._identity(), None)
+    started._model = estimator._model
+    model: _core.Model = started._new_model(estimator._identity(), partitions.sample)
     with stages(type(estimator).__name__, estimator.verbose) as on_progress:
         _core.fit_table(model, ask, on_progress)
-    model.adopt_names(partitions.names)
+    model.adopt_names(names_of(partitions.sample))
     estimator._review_fit(model)
     return model
 
@@ -152,10 +156,7 @@ def _start(estimator: Any, partitions: _Partitions) -> dict[str, object]:
     is_mixture = isinstance(estimator, GaussianMixture)
     name, count = ("means_init", "n_components") if is_mixture else ("init", "n_clusters")
     if is_mixture and estimator.warm_start and estimator.__sklearn_is_fitted__():
-        if partitions.names and order_of(partitions.names, estimator._fitted().names()):
-            raise ValueError("warm_start needs the features in the order that the model learned")
-        parts = ("weights", "means", "precisions")
-        return {f"{part}_init": getattr(estimator, f"{part}_") for part in parts}
+        return {}
     init, clusters = getattr(estimator, name), getattr(estimator, count)
     if not (init is None or isinstance(init, str) or callable(init)):
         return {}
@@ -178,7 +179,8 @@ def _learn(blank: StreamingEstimator, chunk: Chunk) -> bytes:
     model = copy.deepcopy(blank)
     for _ in model.stream(chunk):
         pass
-    return pickle.dumps(model)
+    # Parameters stay behind, since a callable one may not pickle.
+    return pickle.dumps({key: it for key, it in model.__getstate__().items() if key == "_model"})
 
 
 def _answer(name: str, question: bytes, n_jobs: int, chunk: Chunk) -> bytes:

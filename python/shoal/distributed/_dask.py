@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 import dask
 import numpy as np
 
+from shoal._arrays import as_rows
 from shoal._chunks import Chunk, Columns
-from shoal._frames import as_names, names_of
+from shoal._names import names_of
 
 if TYPE_CHECKING:
     from shoal._types import Labels, Names
@@ -22,9 +23,12 @@ class DaskPartitions:
     def __init__(self, data: Any, columns: Columns) -> None:
         is_frame = hasattr(data, "columns")
         blocks = data.to_delayed() if is_frame else _whole_rows(data).to_delayed().ravel()
-        sample = columns.pick(data._meta).X
-        self.names: Names | None = as_names(names) if (names := names_of(sample)) else None
-        prepare = dask.delayed(partial(_prepare, columns), name="shoal-chunk", pure=False)
+        self.sample = (
+            as_rows(columns.pick(data._meta).X) if is_frame else np.empty((0, data.shape[1]))
+        )
+        prepare = dask.delayed(
+            partial(_prepare, columns, names_of(self.sample)), name="shoal-chunk", pure=False
+        )
         self._chunks = [prepare(block) for block in blocks]
 
     def __enter__(self) -> Self:
@@ -65,8 +69,8 @@ class _Held:
         return sum(getattr(part, "nbytes", 0) for part in self.chunk)
 
 
-def _prepare(columns: Columns, block: Any) -> _Held:
-    return _Held(columns.pick(block))
+def _prepare(columns: Columns, names: Names | None, block: Any) -> _Held:
+    return _Held(columns.pick(block, names))
 
 
 def _run(work: Callable[[Chunk], bytes], held: _Held) -> bytes | None:

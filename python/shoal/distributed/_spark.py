@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from shoal._chunks import Chunk, Columns, read
 from shoal._extras import require
-from shoal._frames import as_names
+from shoal._names import as_names, named
 
 if TYPE_CHECKING:
-    from shoal._types import Labels, Names
+    from shoal._types import Labels
 
 # Chunks are cached in values of about this many numbers, well below Spark's limit on one value.
 _NUMBERS = 1 << 22
@@ -24,7 +26,7 @@ class SparkPartitions:
     def __init__(self, data: Any, columns: Columns) -> None:
         require("pyarrow", "spark")
         features = columns.features_among(data.columns)
-        self.names: Names | None = as_names(features)
+        self.sample = named(np.empty((0, len(features))), as_names(features))
         used = list(dict.fromkeys([*features, *columns.extras()]))
         plain = _plainly_named(data).select(*(f"c{data.columns.index(name)}" for name in used))
         pack = partial(_pack, used, columns, max(1, _NUMBERS // max(1, len(features))))

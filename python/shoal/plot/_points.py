@@ -9,7 +9,8 @@ import numpy as np
 from shoal._arrays import as_integers, as_rows
 from shoal._estimator import Estimator
 from shoal._extras import require
-from shoal._frames import names_of
+from shoal._frames import is_frame, read_named
+from shoal._names import names_of
 from shoal.plot._style import axes, colours
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ def clusters(
     Given a model for `labels`, it labels the rows, and its centres are marked.
     """
     model = labels if isinstance(labels, Estimator) else None
+    if model is None and is_frame(X) and all(isinstance(it, str) for it in features):
+        X = read_named(X, labels=list(features))
     rows = as_rows(X, known=model._fitted().names() if model else None)
     numbers = (
         labels.predict(rows) if isinstance(labels, Estimator) else as_integers(labels, "labels")

@@ -38,4 +38,8 @@ def mark(ax: Axes, height: float, name: str) -> None:
 
 def fitted_labels(model: Any) -> Any:
     """Those of the rows that a tree is made of, which in a stream are subclusters."""
-    return model.subcluster_labels_ if hasattr(model, "subcluster_labels_") else model.labels_
+    if hasattr(model, "subcluster_labels_"):
+        return model.subcluster_labels_
+    if len(model.labels_) != model.n_seen_:
+        raise ValueError("the model has learned rows that are not in its tree yet; call refresh()")
+    return model.labels_

@@ -98,7 +98,7 @@ impl Model {
         sparse: impl Fn(&SparseCodebook, Input, &Control) -> Result<T> + Sync,
     ) -> PyResult<T> {
         let (call, input) = (self.call(rows.py(), n_jobs), rows.input()?);
-        let bytes = 8.0 * input.height() as f64;
+        let bytes = 24.0 * input.height() as f64;
         ensure_memory(bytes, "an answer for each of these rows", "use predict_stream")
             .or_raise()?;
         // Getting the GIL back can take longer than one row does.

@@ -12,6 +12,13 @@ pub enum Values<'a> {
 }
 
 impl Values<'_> {
+    pub(crate) fn len(self) -> usize {
+        match self {
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+        }
+    }
+
     #[inline(always)]
     fn slice(self, range: Range<usize>) -> Self {
         match self {

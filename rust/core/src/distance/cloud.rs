@@ -211,6 +211,9 @@ impl<'de> Deserialize<'de> for Cloud<'static> {
         }
         let raw = Cloud { metric, width, given, placing: Vec::new(), magnitude: 0.0 };
         let whole = raw.given().slice(0..raw.len());
+        if whole.values.len() != raw.given().values.len() {
+            return Err(de::Error::custom("the rows are not a matrix"));
+        }
         let Cloud { placing, magnitude, .. } =
             Cloud::of(whole, metric, &Control::new(1)).map_err(de::Error::custom)?;
         Ok(Cloud { placing, magnitude, ..raw })

@@ -103,7 +103,7 @@ impl Grid {
         }
         check_size(self.len() + rows.len())?;
         ensure_memory(
-            rows.len() as f64 * (16 * width + 100) as f64,
+            rows.len() as f64 * (24 * width + 200) as f64,
             "a cell for each of these rows",
             "use smaller chunks",
         )?;

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Control, Error, Matrix, Result};
+use crate::base::{Control, Error, Matrix, Result, ensure_memory};
 use crate::distance::{
     Bubble, Cloud, Extents, Metric, Roster, Row, Source, blocks, largest_distance,
 };
@@ -31,7 +31,15 @@ impl Corpus {
         extents: Option<&Extents>,
         control: &Control,
     ) -> Result<Self> {
-        let ((all, weighted), rows) = (chunk.admit(metric, control)?, chunk.matrix.height);
+        let Matrix { height: rows, width, .. } = chunk.matrix;
+        // The rows, an index of them, and a tree.
+        let each = 240 + if metric.is_some() { 20 * width } else { 0 };
+        ensure_memory(
+            rows as f64 * each as f64,
+            "a fit of these rows",
+            "learn them with fit_stream",
+        )?;
+        let (all, weighted) = chunk.admit(metric, control)?;
         let landmarks = all.map(|all| match &weighted {
             Some((kept, _)) if kept.len() < rows => {
                 all.select(kept.iter().map(|&row| row as usize))

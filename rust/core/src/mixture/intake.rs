@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Control, Error, Points, Result};
+use crate::base::{Control, Error, Points, Result, ensure_memory};
 use crate::distance::{Metric, Rows};
 use crate::stream::{Chunk, Clock, Lapse, Time, Timestamps};
 
@@ -75,6 +75,7 @@ impl Intake {
         width.map_or(Ok(()), |width| Error::unless_width(chunk.matrix.width, width))?;
         let rows = Rows::new(chunk.matrix, chunk.weights, Metric::Euclidean, control)?;
         rows.check_resolution(self.magnitude)?;
+        ensure_memory(24.0 * rows.len() as f64, "learning these rows", "use smaller chunks")?;
         Ok(rows)
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Algorithm, Neighbors};
 use crate::base::math::least;
-use crate::base::{Control, Error, Matrix, Result};
+use crate::base::{Control, Error, Matrix, Result, ensure_memory};
 use crate::distance::{Centers, Cloud, Metric, Targets, exact};
 
 /// Up to this many of some width are searched by tiles alone. An index prunes less the wider they are.
@@ -87,6 +87,7 @@ impl Landmarks {
                 out[0] = answer(at as usize, distance);
             });
         }
+        check_room_for_queries(matrix)?;
         let (neighbors, mut distances, mut found) =
             (self.neighbors(control)?, vec![0.0; out.len()], vec![0; out.len()]);
         neighbors.nearest(
@@ -100,4 +101,10 @@ impl Landmarks {
         }
         Ok(())
     }
+}
+
+/// Refuses rows that could not be sorted for a search, with an answer for each.
+pub fn check_room_for_queries(matrix: Matrix) -> Result<()> {
+    let bytes = matrix.height as f64 * (96 + 8 * matrix.width.min(16)) as f64;
+    ensure_memory(bytes, "a search for each of these rows", "use smaller chunks")
 }

@@ -20,7 +20,7 @@ mod walk;
 pub use collectors::{Detail, Neighbor};
 pub use cores::{Cores, core_among};
 pub use index::{Algorithm, Index, TreeJob, check_size};
-pub use landmarks::Landmarks;
+pub use landmarks::{Landmarks, check_room_for_queries};
 pub use pairs::{Meeting, PairVisitor};
 pub use queries::{Found, Neighbors};
 pub use shape::Shape;

@@ -23,6 +23,7 @@ pub struct Bisecting {
     pub clusters: usize,
     pub metric: Metric,
     pub seeding: Seeding,
+    #[serde(deserialize_with = "crate::base::encoding::starts")]
     pub starts: usize,
     pub seed: u64,
     pub max_iterations: usize,

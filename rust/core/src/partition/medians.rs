@@ -27,6 +27,7 @@ const BULK: f64 = 0.9;
 pub struct Medians {
     pub clusters: usize,
     pub start: Start,
+    #[serde(deserialize_with = "crate::base::encoding::starts")]
     pub runs: usize,
     pub max_iterations: usize,
     /// An iteration that moves no centre by more than this share of the rows' median distance is the last.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::review::Review;
 use super::{
-    BatchMethod, Chunk, Clock, Edition, Event, Label, Labels, Lapse, Learner, NOISE, Outcome,
-    Predictor, Time, check_widths, same_kind,
+    BatchMethod, Chunk, Clock, ClusterInfo, Edition, Event, Label, Labels, Lapse, Learner, NOISE,
+    Outcome, Predictor, Time, check_widths, same_kind,
 };
 use crate::base::{Control, Error, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows};
@@ -322,8 +322,13 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
             self.metric().is_ok_and(|metric| digest.is_sound(metric))
                 && self.width() == Some(digest.width())
         };
-        let has_sound_edition =
-            |edition: &Arc<Edition<_>>| Method::is_sound(&edition.fitted) && edition.is_sound();
+        let has_sound_edition = |edition: &Arc<Edition<_>>| {
+            // Among distances, an exemplar names a column.
+            let is_column =
+                |it: &ClusterInfo| it.exemplar.is_none_or(|at| at < edition.width() as u64);
+            (Method::is_sound(&edition.fitted) && edition.is_sound())
+                && (self.method.manner().metric.is_some() || edition.clusters.iter().all(is_column))
+        };
         (self.streaming.clock.is_sound() && self.streaming.budget > 0)
             && [self.seen, self.backlog.rows].iter().all(|count| *count < 1 << 62)
             && self.edition.as_ref().is_none_or(has_sound_edition)

@@ -8,7 +8,7 @@ use super::condensed::strength;
 use super::model::Derived;
 use crate::base::{Control, Matrix, Result};
 use crate::distance::{Cloud, Row};
-use crate::neighbors::Neighbor;
+use crate::neighbors::{Neighbor, check_room_for_queries};
 use crate::stream::{ClusterInfo, Label, Labels, NOISE, Predictor};
 
 /// The point that a row hangs on, and the height of that edge.
@@ -20,6 +20,7 @@ struct Hold {
 
 impl Densities {
     fn holds(&self, matrix: Matrix, control: &Control) -> Result<Vec<Hold>> {
+        check_room_for_queries(matrix)?;
         let mut holds = vec![Hold::default(); matrix.height];
         self.corpus.around(
             matrix,

@@ -13,7 +13,7 @@ use super::Linkage;
 use super::centroids::{Centroids, Places};
 use super::hunt::Hunt;
 use crate::base::simd::with_simd;
-use crate::base::{Control, Result};
+use crate::base::{Control, Result, ensure_memory};
 use crate::distance::Cloud;
 use crate::distance::tile::LANES;
 use crate::graph::{Edge, NOBODY};
@@ -25,6 +25,8 @@ pub fn merge(
     weights: &[f64],
     control: &Control,
 ) -> Result<Vec<Edge>> {
+    let bytes = cloud.len() as f64 * (160 + 28 * cloud.width()) as f64;
+    ensure_memory(bytes, "a linkage of these rows", "learn them with fit_stream")?;
     let mut clusters = Centroids::new(linkage, cloud, weights);
     let mut edges = Vec::with_capacity(cloud.len());
     // Every repeat of a point would search through all the others.

@@ -16,6 +16,7 @@ pub struct Settings {
     pub ridge: f64,
     pub prior: Option<Prior>,
     pub start: Start,
+    #[serde(deserialize_with = "crate::base::encoding::starts")]
     pub starts: usize,
     pub given: Given,
     pub seed: u64,

@@ -34,7 +34,7 @@ impl Codebook {
     }
 
     pub(crate) fn is_sound(&self, clusters: usize) -> bool {
-        self.centers.len() == clusters && self.sizes.len() == clusters
+        self.centers.len() == clusters && self.sizes.len() == clusters && self.steps < 1 << 62
     }
 
     pub fn centers(&self) -> &Points {

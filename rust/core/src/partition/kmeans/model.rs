@@ -231,7 +231,8 @@ impl Learner for KMeans {
     fn cycles(&self, Chunk { matrix, .. }: Chunk) -> usize {
         const OVERHAUL_IN_ROWS_PER_CLUSTER: usize = 200;
         let clusters = self.settings.clusters.min(self.clusters.len() + matrix.height);
-        let mut rows = matrix.height;
+        let seedings = if self.clusters.is_empty() { self.settings.init.starts() } else { 1 };
+        let mut rows = matrix.height.saturating_mul(seedings);
         if self.schedule.is_overhaul_due_within(rows) && self.settings.relocates {
             rows += OVERHAUL_IN_ROWS_PER_CLUSTER * clusters;
         }

@@ -133,7 +133,11 @@ impl Patience {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Init {
-    Seeded { seeding: Seeding, starts: usize },
+    Seeded {
+        seeding: Seeding,
+        #[serde(deserialize_with = "crate::base::encoding::starts")]
+        starts: usize,
+    },
     Given(Vec<Points>),
 }
 

@@ -29,6 +29,7 @@ pub struct Medoids {
     pub search: Search,
     pub start: Start,
     /// The runs, of which the best wins.
+    #[serde(deserialize_with = "crate::base::encoding::starts")]
     pub runs: usize,
     pub max_passes: usize,
     pub seed: u64,

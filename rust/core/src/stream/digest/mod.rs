@@ -218,7 +218,7 @@ impl Digest {
             control.check()?;
             let size = match (&self.routers, self.grain) {
                 (None, Grain::Rows | Grain::Sample) => {
-                    (self.budget + 1).saturating_sub(self.len()).max(1)
+                    self.budget.saturating_add(1).saturating_sub(self.len()).max(1)
                 }
                 (None, _) => 1,
                 // Early rows move the means most, so they are taken one by one.

@@ -1,7 +1,7 @@
 //! Starts, and fits to a whole sparse matrix.
 
 use super::SparseKMeans;
-use super::lloyd::{Members, Seats};
+use super::lloyd::{Members, Seats, least_shift};
 use crate::base::{Control, Input, Masses, Random, Result, Sampler};
 use crate::distance::sparse::{SparsePoints, SparseRows, Workspace};
 use crate::partition::Seeding;
@@ -49,13 +49,19 @@ impl<'a> Batch<'a> {
         }
         let (size, mut steps) = (batches.size.min(rows.len()), 0);
         let mut patience = Patience::new(batches, rows.len(), settings.max_iterations);
-        while patience.lasts() {
+        let (least, mut has_converged) = (least_shift(rows, weights, settings.tolerance), false);
+        while patience.lasts() && !has_converged {
+            let before = (least > 0.0).then(|| stream.means().fork(None));
             let drawn = sampler.draw(size, &mut random).map(|row| rows.row(row));
             patience.note(stream.learn_sample(drawn, control)?);
+            has_converged = before.is_some_and(|before| {
+                let shift = |at| stream.means().between(before.point(at).as_row(), at, 1.0);
+                (0..settings.clusters).map(shift).sum::<f64>() <= least
+            });
             steps += 1;
             control.report("batches", steps, None);
         }
-        let (mut fit, seats) = self.iterate(stream.into_means(), 1)?;
+        let (mut fit, seats) = self.iterate(stream.means().fork(None), 1)?;
         let codebook = &mut fit.codebook;
         (codebook.iterations, codebook.steps) = ((steps * size).div_ceil(rows.len()), steps as u64);
         Ok((fit, seats))

@@ -108,6 +108,17 @@ impl SparseCodebook {
         self.means.nearest(row, self.count(), self.metric, space)
     }
 
+    /// The cluster whose scatter grows least with rows at these squared distances (Hartigan's rule).
+    /// One without weight is charged for the whole distance.
+    pub(super) fn cheapest(&self, rows: Size, squares: &[f64]) -> usize {
+        let cost = |at: usize| match self.sizes[at] {
+            size if size.weight > 0.0 => size.merge_cost(rows, squares[at]),
+            _ => rows.weight * squares[at],
+        };
+        let costs = (0..self.count()).map(|at| (cost(at), at));
+        costs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, at)| at)
+    }
+
     /// The label of each row, and its squared distance.
     pub(super) fn seat(&self, rows: &SparseRows, control: &Control) -> Result<Vec<(u32, f64)>> {
         let cycles = (rows.entries() + 16 * rows.len()) * 4 * self.count().div_ceil(OCTET);

@@ -30,12 +30,13 @@ impl<'a> Members<'a> {
     }
 
     pub fn iterate(mut self, lloyd: Lloyd, control: &Control) -> Result<(Self, Seats)> {
-        let (mut seated, mut least_shift, mut has_converged) = (Vec::new(), None, false);
+        let (mut seated, mut has_converged) = (Vec::new(), false);
+        let tolerance = if lloyd.max_iterations > 1 { lloyd.tolerance } else { 0.0 };
+        let least = least_shift(self.rows, self.weights, tolerance);
         while self.codebook.iterations < lloyd.max_iterations && !has_converged {
             let seats = self.codebook.seat(self.rows, control)?;
             let labels = self.labels_of(&seats);
             let shift = self.take(self.with_relocations(labels.clone(), &seats), control)?;
-            let least = *least_shift.get_or_insert_with(|| lloyd.tolerance * self.variance());
             (has_converged, seated) = (labels == seated || shift <= least, labels);
             self.codebook.iterations += 1;
             control.advance(ITERATIONS, 1);
@@ -163,19 +164,21 @@ impl<'a> Members<'a> {
         let new = kept * (kept * old + 2.0 * dot) + step.square;
         (2.0 - 2.0 * (kept * old + dot) / (old * new).sqrt()).max(0.0)
     }
+}
 
-    /// The mean over features of the variance of all rows.
-    fn variance(&self) -> f64 {
-        let (mut sums, total) = (Sums::new(self.rows.width), self.weights.iter().sum::<f64>());
-        let mut square = 0.0;
-        for (row, &weight) in self.weights.iter().enumerate() {
-            sums.add(self.rows, row, weight);
-            square += weight / total * self.rows.row(row).square;
-        }
-        // Far from the origin the difference is rounding, and the fit then runs until no row moves.
-        let variance = square - sums.take(total).as_row().square;
-        if variance > 1e-10 * square { variance / self.rows.width as f64 } else { 0.0 }
+/// The sum of squared moves that ends a fit: a share of the mean variance of the features.
+pub fn least_shift(rows: &SparseRows, weights: &[f64], tolerance: f64) -> f64 {
+    if tolerance == 0.0 {
+        return 0.0;
     }
+    let (mut sums, total, mut square) = (Sums::new(rows.width), weights.iter().sum::<f64>(), 0.0);
+    for (row, &weight) in weights.iter().enumerate() {
+        sums.add(rows, row, weight);
+        square += weight / total * rows.row(row).square;
+    }
+    // Far from the origin the difference is rounding, and the fit then runs until no row moves.
+    let variance = square - sums.take(total).as_row().square;
+    if variance > 1e-10 * square { tolerance * variance / rows.width as f64 } else { 0.0 }
 }
 
 /// A sum of rows that costs only their entries to add up and to clear.

@@ -56,8 +56,8 @@ impl SparseKMeans {
         })
     }
 
-    pub(super) fn into_means(self) -> SparsePoints {
-        Arc::unwrap_or_clone(self.codebook.expect("the model has begun").current).means
+    pub(super) fn means(&self) -> &SparsePoints {
+        &self.codebook.as_ref().expect("the model has begun").means
     }
 
     /// Checks everything about a chunk but its timestamps.
@@ -152,16 +152,23 @@ impl SparseKMeans {
         }
     }
 
-    /// Adds a row, or the mean of a group, to the nearest cluster or to a new one while some are
+    /// Adds a row, or the mean of a group, to a cluster, which is a new one while some are
     /// missing. Returns its squared distance from the nearest centre.
     fn add(&mut self, row: SparseRow, size: Size, space: &mut Workspace) -> f64 {
-        let Settings { clusters, metric, .. } = self.settings;
+        let Settings { clusters, metric, relocates, .. } = self.settings;
         let codebook = self.codebook.as_mut().expect("there is room").edit();
         let ((nearest, squared), count) = (codebook.nearest(row, space), codebook.count());
         if metric == Metric::Cosine {
             codebook.means.measure_again(row, count, Metric::Euclidean, space);
         }
-        let label = if count < clusters && squared > 0.0 { count } else { nearest };
+        let label = match count < clusters && squared > 0.0 {
+            true => count,
+            // In many dimensions the mean of few rows is far from all others, and would never grow.
+            false if metric == Metric::Euclidean && relocates => {
+                codebook.cheapest(size, &space.squares)
+            }
+            false => nearest,
+        };
         codebook.sizes.resize(count.max(label + 1), Size::default());
         let before = codebook.sizes[label];
         let to_mean = space.squares.get(label).copied().unwrap_or(0.0);
@@ -375,8 +382,10 @@ impl Learner for SparseKMeans {
     }
 
     fn is_sound(&self) -> bool {
-        let is_sound = |SparseCodebook { means, sizes, .. }: &SparseCodebook| {
-            (means.count() == self.settings.clusters && (1..=means.count()).contains(&sizes.len()))
+        let is_sound = |SparseCodebook { means, sizes, steps, .. }: &SparseCodebook| {
+            *steps < 1 << 62
+                && (means.count() == self.settings.clusters
+                    && (1..=means.count()).contains(&sizes.len()))
                 && self.shoots.as_ref().is_none_or(|shoots| shoots.is_sound(means))
         };
         (self.settings.is_sound() && self.clock.is_sound() && self.schedule.is_sound())

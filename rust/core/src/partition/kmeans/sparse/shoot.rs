@@ -15,8 +15,11 @@ use crate::distance::sparse::{SparsePoints, SparseRow, Workspace};
 
 /// A move must gain this many times its cost. Labels should not change for less.
 const MARGIN: f64 = 1.05;
-/// The rows that a cluster takes before its shoot is first judged by its growth.
-const FEWEST_ROWS: u64 = 64;
+/// A shoot is judged by its growth when its cluster has taken so many rows, and at each doubling.
+const FEWEST_ROWS: u64 = 16;
+/// A row takes the place of a shoot if it alone gains this many times as much. With less, shoots
+/// would all start at outliers, which no other row joins.
+const NOVEL: f64 = 4.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shoots {
@@ -35,6 +38,8 @@ struct Shoot {
     /// The count and the weight of the rows that the cluster has taken since the shoot began.
     rows: u64,
     grown: f64,
+    /// The gain when it was last judged.
+    earlier_gain: f64,
     /// The gain that is worth a look at the merges.
     bar: f64,
 }
@@ -85,7 +90,8 @@ impl Shoots {
     }
 
     pub fn fade(&mut self, factor: f64) {
-        for Shoot { size, rest, grown, bar, .. } in &mut self.shoots {
+        for Shoot { size, rest, grown, earlier_gain, bar, .. } in &mut self.shoots {
+            *earlier_gain *= factor;
             (*size, *rest, *grown, *bar) =
                 (size.times(factor), *rest * factor, *grown * factor, 0.0);
         }
@@ -124,12 +130,17 @@ impl Shoots {
         let to_all = squares.get(label).copied().unwrap_or(0.0);
         self.follow(label, { before }.absorb(size, to_all), squares);
         let shoot = &mut self.shoots[label];
-        let is_slow = (shoot.rows >= FEWEST_ROWS && shoot.rows.is_power_of_two())
-            && shoot.gain() / shoot.grown < shoot.bar / before.weight;
+        let (gain, is_judged) =
+            (shoot.gain(), shoot.rows >= FEWEST_ROWS && shoot.rows.is_power_of_two());
+        let is_slow = is_judged
+            && (gain < 1.25 * shoot.earlier_gain || gain / shoot.grown < shoot.bar / before.weight);
+        if is_judged || shoot.rows == 1 {
+            shoot.earlier_gain = gain;
+        }
         let is_all = !(shoot.rest > 1e-3 * shoot.size.weight && shoot.size.weight > 0.0);
-        if is_slow || is_all || before.merge_cost(size, to_all) > shoot.gain() {
+        if is_slow || is_all || before.merge_cost(size, to_all) > NOVEL * gain {
             let bar = if is_slow { 0.5 * shoot.bar } else { shoot.bar };
-            *shoot = Shoot { size, rest: before.weight, gap: to_all, rows: 0, grown: 0.0, bar };
+            *shoot = Shoot { size, rest: before.weight, gap: to_all, bar, ..Shoot::default() };
             self.means.set(label, row);
         } else {
             let to_shoot = self.means.between(row, label, 1.0);
