@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint test-rust test-python test-spark test-wheel develop release wheel bench quality
+.PHONY: demo test lint test-rust test-python test-spark test-wheel fuzz develop release wheel bench quality
 
 demo: release
 	$(BIN)/python examples/drifting_stream.py
@@ -31,6 +31,9 @@ test-rust:
 test-python: develop $(VENV)/test
 	$(BIN)/python -m mypy.stubtest shoal._core
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+
+fuzz: develop $(VENV)/test
+	$(BIN)/python tests/alterations.py > target/alterations.log
 
 # Needs Java 17 or later.
 test-spark: develop $(VENV)/spark

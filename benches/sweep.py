@@ -1,6 +1,6 @@
 """Looks for cliffs: `python benches/sweep.py [NAME ...]`.
 
-Each estimator is timed through each call on a plain input, and then with one thing changed. A cell is
+Each estimator is timed through each call on a plain input, then with one thing changed. A cell is
 the time over that of the plain input. A `!` marks one that is over twice what the change explains.
 Set SHOAL_SIMD=avx2 for that level. `run.py` has the cells that have a peer.
 """

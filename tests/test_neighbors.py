@@ -135,3 +135,14 @@ def test_long_rows_keep_their_digits_where_dot_products_would_cancel():
     X = np.random.default_rng(0).normal(size=(70, 40)) + 1e8 * (np.arange(70) % 3)[:, np.newaxis]
     expected = np.linalg.norm(X[:, np.newaxis] - X, axis=2)
     assert_allclose(shoal.pairwise_distances(X), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("count", [1, 17, 130, 300])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_distances_among_long_rows_are_those_to_a_copy(count, metric):
+    X = np.random.default_rng(0).normal(size=(count, 150))
+    X[count // 2] = 0
+    found, expected = (shoal.pairwise_distances(X, Y, metric) for Y in (None, X.copy()))
+    np.fill_diagonal(expected, 0)
+    assert np.array_equal(found, found.T)
+    assert np.allclose(found, expected, rtol=1e-12, atol=0)

@@ -56,10 +56,13 @@ class Estimator(Routable):
     def _row(self, x: Any, model: _core.Model | None) -> Any:
         if is_readable(x, 1):
             return x
-        if self._takes_sparse and is_sparse(x):
-            if len(row := SparseRows(x)) != 1:
-                raise ValueError(f"x must be one row, but has shape {x.shape}")
+        # A row of a matrix in Fortran order, as a frame gives.
+        if type(x) is np.ndarray and is_readable(row := x.copy(), 1):
             return row
+        if self._takes_sparse and is_sparse(x):
+            if len(sparse := SparseRows(x)) != 1:
+                raise ValueError(f"x must be one row, but has shape {x.shape}")
+            return sparse
         return as_row(x, _names_in(model))
 
     # Learning

@@ -4,7 +4,7 @@ use numpy::Element;
 use pyo3::prelude::*;
 use shoal_core::base::{Matrix, Points, Values};
 use shoal_core::distance::lanes::Lane;
-use shoal_core::distance::{Cloud, Metric, Rows, pairwise};
+use shoal_core::distance::{Cloud, Columns, Metric, Rows, Source, pairwise, symmetric};
 use shoal_core::neighbors::{Algorithm, Detail, Neighbors};
 
 use crate::arrays::{array_of, array_of_rows, matrix, values, zeros};
@@ -106,7 +106,18 @@ pub fn pairwise_distances<'py>(
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (call, metric) = (Call { n_jobs, ..call(rows.py()) }, metric_named(metric)?);
-    let (rows, others) = (matrix(rows)?, matrix(others)?);
+    let (is_square, rows, others) = (rows.is(others), matrix(rows)?, matrix(others)?);
+    if is_square && rows.height > 0 {
+        let cloud =
+            call.read(rows.height * rows.width, |control| Cloud::of(rows, metric, control))?;
+        if Columns::are_dear(Source::Points(&cloud), 0) {
+            return if cloud.is_float32() {
+                among::<f32>(call, &cloud)
+            } else {
+                among::<f64>(call, &cloud)
+            };
+        }
+    }
     let points = call.read(others.height * others.width, |control| {
         // X is checked first, so that its faults are not blamed on a Y that is the same array.
         Rows::new(rows, None, metric, control)?;
@@ -114,6 +125,17 @@ pub fn pairwise_distances<'py>(
     })?;
     let is_float32 = matches!((rows.values, others.values), (Values::F32(_), Values::F32(_)));
     distances(call, rows, &points, metric, is_float32)
+}
+
+fn among<'py, T: Element + Lane>(
+    call: Call<'py, '_>,
+    cloud: &Cloud,
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut distances = zeros::<T>(call.py, [cloud.len(); 2], "the matrix of distances")?;
+    let (rows, out) = (Vec::from_iter(0..cloud.len() as u32), distances.as_slice_mut()?);
+    let cycles = out.len().saturating_mul(cloud.width() / 4);
+    call.read(cycles, |control| symmetric(Source::Points(cloud), &rows, out, control))?;
+    Ok(distances.as_any().clone())
 }
 
 /// The distance from each row to each of some placed points.

@@ -11,6 +11,7 @@ pub mod pool;
 mod quantile;
 mod random;
 pub mod simd;
+mod slab;
 mod sorted;
 
 pub use buckets::Buckets;
@@ -21,4 +22,5 @@ pub use matrix::{Compressed, Input, Matrix, Points, Values};
 pub use pages::Pages;
 pub use quantile::{median, weighted_median, weighted_quantile};
 pub use random::{Masses, Random, Sampler};
+pub use slab::Slab;
 pub use sorted::{Sorted, sortable};

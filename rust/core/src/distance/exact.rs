@@ -8,7 +8,7 @@ use fearless_simd::{f64x4, prelude::*};
 use super::Row;
 use super::quads::{Quad, walk};
 use crate::base::Values;
-use crate::base::simd::with_simd;
+use crate::base::simd::{inlined, with_simd};
 
 /// The sum of the squares of `term` over the coordinates of `row`, which has `width` of them.
 #[inline(always)]
@@ -93,15 +93,18 @@ pub fn pull<S: Simd>(simd: S, point: &mut [f64], row: Row, share: f64) -> f64 {
 
 /// The same direction at length 1. A row of zeros gets scale 0.
 pub fn to_unit_length(row: Row) -> Row {
-    let width = row.width();
-    let length = |scale| {
-        let row = Row { scale, ..row };
-        with_simd!(simd => sum_of_squares(simd, row, width, #[inline(always)] |_, x| x)).sqrt()
-    };
+    Row { scale: with_simd!(simd => unit_scale(simd, row)), ..row }
+}
+
+#[inline(always)]
+pub(super) fn unit_scale<S: Simd>(simd: S, row: Row) -> f64 {
+    let length = inlined!(|scale| {
+        sum_of_squares(simd, Row { scale, ..row }, row.width(), inlined!(|_, x| x)).sqrt()
+    });
     // Squares of tiny values underflow, so those rows are measured again, magnified.
     let scale = match length(1.0) {
         plain if plain > 1e-140 => plain.recip(),
         _ => 1e200 / length(1e200),
     };
-    Row { scale: if scale.is_finite() { scale } else { 0.0 }, ..row }
+    if scale.is_finite() { scale } else { 0.0 }
 }

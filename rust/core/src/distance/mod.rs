@@ -39,7 +39,7 @@ pub use gauge::{Band, Gauge};
 pub use groups::{GroupKeys, GroupScreen, LARGEST_GROUP, QUARTET};
 pub use metric::Metric;
 pub use norm::{NARROW, Norm};
-pub use pairwise::pairwise;
+pub use pairwise::{pairwise, symmetric};
 pub use projected::RowPanel;
 pub use roster::{Roster, Source, largest_distance};
 pub use rows::{Batch, Row, Rows, blocks, check_resolution, check_weight, check_weights};

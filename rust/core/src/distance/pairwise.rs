@@ -1,7 +1,7 @@
 //! The whole matrix of distances between rows and points.
 
 use super::lanes::Lane;
-use super::{Cloud, Metric, Rows, Targets, blocks};
+use super::{Cloud, Columns, Metric, Rows, Source, Targets, blocks};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Points, Result};
 
@@ -18,6 +18,49 @@ pub fn pairwise<T: Lane>(
     targets.for_each_row(matrix, (out, count), control, |distances, out| {
         with_simd!(_ => out.iter_mut().zip(distances).for_each(|(out, it)| *out = T::from_f64(*it)))
     })
+}
+
+/// Fills `out` with the distances among some rows, at least one. Each pair is measured once.
+pub fn symmetric<T: Lane>(
+    source: Source,
+    rows: &[u32],
+    out: &mut [T],
+    control: &Control,
+) -> Result<()> {
+    const BAND: usize = 128;
+    /// The rows that are mirrored side by side.
+    const TILE: usize = 16;
+    let count = rows.len();
+    // The longest bands go first, so that threads end together.
+    let bands = blocks(0..count, BAND).zip(out.chunks_mut(BAND * count));
+    control.map(8 * count * count, bands, |(band, out)| {
+        let (columns, mut found) = (Columns::new(source, rows[band.clone()].to_vec()), Vec::new());
+        for others in blocks(band.start..count, 4 * TILE) {
+            control.check()?;
+            columns.fill(&rows[others.clone()], &mut found);
+            for (first, found) in
+                others.step_by(TILE / 2).zip(found.chunks(TILE / 2 * columns.stride()))
+            {
+                for (lane, out) in out.chunks_exact_mut(count).enumerate() {
+                    let pairs =
+                        out[first..].iter_mut().zip(found[lane..].iter().step_by(columns.stride()));
+                    pairs.for_each(|(out, distance)| *out = T::from_f64(*distance));
+                }
+            }
+        }
+        Ok(())
+    })?;
+    let halves = out.chunks_exact_mut(count).enumerate().map(|(row, all)| all.split_at_mut(row));
+    let (mut lefts, rights): (Vec<_>, Vec<_>) = halves.unzip();
+    control.map(count * count, lefts.chunks_mut(TILE).enumerate().rev(), |(tile, lefts)| {
+        for (column, right) in rights[..tile * TILE + lefts.len()].iter().enumerate() {
+            for (row, left) in (tile * TILE..).zip(&mut *lefts).filter(|(row, _)| *row > column) {
+                left[column] = right[row - column];
+            }
+        }
+        Ok(())
+    })?;
+    Ok(())
 }
 
 impl Targets {

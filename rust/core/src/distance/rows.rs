@@ -118,9 +118,11 @@ impl<'a> Rows<'a> {
         let plain = Self { matrix, weights: None, scales: None, magnitude };
         Ok(match metric {
             Metric::Cosine => {
-                let scale = |index| exact::to_unit_length(plain.row(index)).scale;
-                let scales = Some((0..matrix.height).map(scale).collect());
-                Self { scales, magnitude: 1.0, ..plain }
+                let mut scales = vec![0.0; matrix.height];
+                with_simd!(simd => for (index, scale) in scales.iter_mut().enumerate() {
+                    *scale = exact::unit_scale(simd, Row::plain(matrix.row(index)));
+                });
+                Self { scales: Some(scales), magnitude: 1.0, ..plain }
             }
             _ => plain,
         })
@@ -217,8 +219,10 @@ impl<'a> Rows<'a> {
         };
         let bytes = self.width() * size;
         let row = first.wrapping_add(index * bytes);
-        simd::prefetch(row);
-        simd::prefetch(row.wrapping_add(bytes.min(128) - 1));
+        // 128 bytes can lie in three lines.
+        for offset in [0, 64, 127] {
+            simd::prefetch(row.wrapping_add(offset.min(bytes - 1)));
+        }
     }
 
     /// Whether every row is known to have weight 1.

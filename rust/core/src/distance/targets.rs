@@ -10,9 +10,9 @@ use smallvec::SmallVec;
 use super::step::{Product, Step, with_step};
 use super::tile::{self, Line, crossed, lanes_of, with_tile_height};
 use super::{Cloud, Metric, NARROW, Norm, OCTET, Row, Source, exact};
-use crate::base::Points;
 use crate::base::math::sum_of_products;
 use crate::base::simd::{inlined, with_simd};
+use crate::base::{Points, Values};
 
 const LEAST_REMAINDER: f64 = 1.0 / 32.0;
 /// The rows that are copied together, and share the reading of the points.
@@ -257,6 +257,11 @@ impl<'a> Columns<'a> {
         Self { source, rows, targets: Some(Targets::new(points, cloud.metric())) }
     }
 
+    /// Whether working out a distance to a row costs more than reading it from a large matrix.
+    pub fn are_dear(source: Source, row: u32) -> bool {
+        Columns::new(source, vec![row]).cycles_per_row() > 7 * OCTET
+    }
+
     pub fn rows(&self) -> &[u32] {
         &self.rows
     }
@@ -279,20 +284,40 @@ impl<'a> Columns<'a> {
         let stride = self.stride();
         match (self.source, &self.targets) {
             (Source::Points(cloud), Some(targets)) => targets.fill(cloud, rows, out),
+            (Source::Square(matrix), _) => {
+                out.resize(rows.len() * stride, 0.0);
+                match matrix.values {
+                    Values::F32(all) => self.read((all, matrix.width), rows, out),
+                    Values::F64(all) => self.read((all, matrix.width), rows, out),
+                }
+            }
             (source, _) => {
                 out.resize(rows.len() * stride, 0.0);
-                for (at, &column) in self.rows.iter().enumerate() {
-                    let cells = out[at..].iter_mut().step_by(stride).zip(rows);
-                    let Source::Square(matrix) = source else {
-                        cells.for_each(|(out, &row)| {
-                            *out = source.between(column as usize, row as usize)
-                        });
-                        continue;
-                    };
-                    let own = Row::plain(matrix.row(column as usize));
-                    cells.for_each(|(out, &row)| {
-                        *out = if row == column { 0.0 } else { own.at(row as usize).abs() }
-                    });
+                for (out, &row) in out.chunks_exact_mut(stride).zip(rows) {
+                    for (out, &column) in out.iter_mut().zip(&self.rows) {
+                        *out = source.between(column as usize, row as usize);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Reads along eight of our own rows of a square matrix at a time, and writes whole vectors.
+    fn read<T: Copy + Into<f64>>(
+        &self,
+        (all, width): (&[T], usize),
+        rows: &[u32],
+        out: &mut [f64],
+    ) {
+        for (panel, columns) in self.rows.chunks(OCTET).enumerate() {
+            let columns: [u32; OCTET] =
+                std::array::from_fn(|at| columns[at.min(columns.len() - 1)]);
+            let own = columns.map(|column| &all[column as usize * width..][..width]);
+            for (out, &row) in out.chunks_exact_mut(self.stride()).zip(rows) {
+                let out = &mut out[panel * OCTET..][..OCTET];
+                for at in 0..OCTET {
+                    out[at] =
+                        if row == columns[at] { 0.0 } else { own[at][row as usize].into().abs() };
                 }
             }
         }

@@ -90,6 +90,13 @@ impl SparsePoints {
         }
         copy.lines.resize(self.lines.len(), 0.0);
         for (word, &bits) in self.changed.iter().enumerate() {
+            // One long copy is faster than many that are scattered.
+            if bits.count_ones() > 16 {
+                let span =
+                    64 * word * self.count()..self.lines.len().min(64 * (word + 1) * self.count());
+                copy.lines[span.clone()].copy_from_slice(&self.lines[span]);
+                continue;
+            }
             for start in lanes_of(bits).map(|bit| (64 * word + bit) * self.count()) {
                 copy.lines[start..][..self.count()]
                     .copy_from_slice(&self.lines[start..][..self.count()]);

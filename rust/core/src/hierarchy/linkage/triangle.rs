@@ -1,41 +1,8 @@
 //! The distances below the diagonal, row by row, in slabs that can be handed on one at a time.
 
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::Range;
 
-use memmap2::MmapMut;
-
-use crate::base::{Error, Result};
-
-/// Memory straight from the system. Touching it costs a quarter of a whole fit in small pages.
-pub struct Slab(MmapMut);
-
-impl Slab {
-    pub fn new(size: usize) -> Result<Self> {
-        let refused =
-            |error| Error::Memory(format!("the matrix of distances does not fit: {error}"));
-        let memory = MmapMut::map_anon(size * size_of::<f64>()).map_err(refused)?;
-        // Only a hint, which a system without huge pages declines.
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::HugePage);
-        Ok(Self(memory))
-    }
-}
-
-impl Deref for Slab {
-    type Target = [f64];
-
-    #[inline(always)]
-    fn deref(&self) -> &[f64] {
-        bytemuck::cast_slice(&self.0)
-    }
-}
-
-impl DerefMut for Slab {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [f64] {
-        bytemuck::cast_slice_mut(&mut self.0)
-    }
-}
+pub type Slab = crate::base::Slab<f64>;
 
 pub struct Triangle {
     /// Those at the end may be gone.

@@ -218,7 +218,13 @@ pub(super) fn add_rows(
     let cycles = labels.len() * (3 * rows.width() + 60);
     // A small chunk is still in the cache.
     let is_far = control.threads_for(cycles) > 1 || labels.len() * rows.width() > 1 << 13;
-    let size = clusters.len().div_ceil(control.threads_for(cycles));
+    // Each task sorts all rows, which for long ones is cheap beside a thread that waits.
+    let threads = control.threads_for(cycles);
+    let size = clusters.len().div_ceil(if threads > 1 {
+        threads * (1 + rows.width() / 64).min(8)
+    } else {
+        1
+    });
     control.map(cycles, clusters.chunks_mut(size).enumerate(), |(task, clusters)| {
         let (mut buckets, mut panel) = (Buckets::default(), RowPanel::new(rows.width()));
         let (mut own, mut weights) = (Vec::new(), Vec::with_capacity(128));

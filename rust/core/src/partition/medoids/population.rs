@@ -1,12 +1,13 @@
 //! The points that medoids are sought among: all of them or a sample, worked out or stored.
 
-use crate::base::{Control, Masses, Matrix, Random, Result, Values, ensure_memory};
+use bytemuck::Pod;
+
+use crate::base::{Control, Masses, Matrix, Random, Result, Slab, Values, ensure_memory};
 use crate::distance::lanes::Lane;
-use crate::distance::{Columns, OCTET, Source, blocks};
+use crate::distance::{Columns, Source, symmetric};
 
 /// The most bytes for a matrix of distances.
 const MOST_STORED: f64 = 1e9;
-const BLOCK: usize = 64;
 
 /// Rows of a source in rising order, with positive weights.
 #[derive(Clone, Copy)]
@@ -69,8 +70,10 @@ impl Population<'_> {
         };
         let is_single = cloud.is_float32() && (1e-20..1e20).contains(&cloud.magnitude());
         let bytes = if is_single { 4.0 } else { 8.0 } * (count as f64).powi(2);
-        let is_dear = Columns::new(self.source, vec![self.rows[0]]).cycles_per_row() > 7 * OCTET;
-        if !is_dear || bytes > MOST_STORED || ensure_memory(bytes, "", "").is_err() {
+        if !Columns::are_dear(self.source, self.rows[0])
+            || bytes > MOST_STORED
+            || ensure_memory(bytes, "", "").is_err()
+        {
             return search(self, start);
         }
         let (singles, doubles);
@@ -89,33 +92,8 @@ impl Population<'_> {
         Ok(found.into_iter().map(|at| self.rows[at as usize]).collect())
     }
 
-    /// Each pair is measured once.
-    fn distances<T: Lane>(self, control: &Control) -> Result<Vec<T>> {
-        let count = self.rows.len();
-        let mut all = vec![T::default(); count * count];
-        let tasks = blocks(0..count, BLOCK).zip(all.chunks_mut(BLOCK * count));
-        control.map(8 * count * count, tasks, |(block, out)| {
-            let (columns, mut found) =
-                (Columns::new(self.source, self.rows[block.clone()].to_vec()), Vec::new());
-            for others in blocks(0..block.end, BLOCK) {
-                control.check()?;
-                columns.fill(&self.rows[others.clone()], &mut found);
-                for (lane, out) in out.chunks_exact_mut(count).enumerate() {
-                    let pairs = out[others.clone()]
-                        .iter_mut()
-                        .zip(found[lane..].iter().step_by(columns.stride()));
-                    pairs.for_each(|(out, distance)| *out = T::from_f64(*distance));
-                }
-            }
-            Ok(())
-        })?;
-        for rows in blocks(0..count, 16) {
-            control.check()?;
-            for column in rows.start..count {
-                (rows.start..rows.end.min(column))
-                    .for_each(|row| all[row * count + column] = all[column * count + row]);
-            }
-        }
-        Ok(all)
+    fn distances<T: Lane + Pod>(self, control: &Control) -> Result<Slab<T>> {
+        let mut all = Slab::new(self.rows.len().pow(2))?;
+        symmetric(self.source, self.rows, &mut all, control).map(|()| all)
     }
 }

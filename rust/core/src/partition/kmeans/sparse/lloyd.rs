@@ -19,6 +19,8 @@ pub struct Members<'a> {
     pub codebook: SparseCodebook,
     rows: &'a SparseRows<'a>,
     weights: &'a [f64],
+    /// Each row's weight times its length.
+    masses: Vec<f64>,
     labels: Vec<u32>,
 }
 
@@ -26,7 +28,9 @@ impl<'a> Members<'a> {
     pub fn new(start: SparsePoints, rows: &'a SparseRows<'a>, weights: &'a [f64]) -> Self {
         let sizes = vec![Size::default(); start.count()];
         let codebook = SparseCodebook::new(start, sizes, rows.metric);
-        Self { codebook, rows, weights, labels: vec![UNASSIGNED; rows.len()] }
+        let masses =
+            (0..rows.len()).map(|row| weights[row] * rows.row(row).square.sqrt()).collect();
+        Self { codebook, rows, weights, masses, labels: vec![UNASSIGNED; rows.len()] }
     }
 
     pub fn iterate(mut self, lloyd: Lloyd, control: &Control) -> Result<(Self, Seats)> {
@@ -80,18 +84,18 @@ impl<'a> Members<'a> {
         seats.map(|(seat, weight)| if *weight > 0.0 { seat.0 } else { UNASSIGNED }).collect()
     }
 
-    /// The sum of a value over the rows of each label.
-    fn totals(&self, labels: &[u32], value: impl Fn(usize) -> f64) -> Vec<f64> {
+    /// The weight of the rows of each label.
+    fn totals(&self, labels: &[u32]) -> Vec<f64> {
         let mut totals = vec![0.0; self.codebook.count()];
         for (row, &label) in labels.iter().enumerate().filter(|(_, label)| **label != UNASSIGNED) {
-            totals[label as usize] += value(row);
+            totals[label as usize] += self.weights[row];
         }
         totals
     }
 
     /// Gives each empty cluster one of the rows farthest from their centres.
     fn with_relocations(&self, mut labels: Vec<u32>, seats: &[(u32, f64)]) -> Vec<u32> {
-        let empty = empty_among(&self.totals(&labels, |row| self.weights[row]));
+        let empty = empty_among(&self.totals(&labels));
         if !empty.is_empty() {
             let apart =
                 (0..labels.len()).filter(|&row| self.weights[row] > 0.0 && seats[row].1 > 0.0);
@@ -105,12 +109,15 @@ impl<'a> Members<'a> {
     /// Moves the means to those of these labels. Returns the sum of the centres' squared moves.
     pub fn take(&mut self, labels: Vec<u32>, control: &Control) -> Result<f64> {
         let Self { rows, weights, labels: old, .. } = &*self;
-        let totals = self.totals(&labels, |row| weights[row]);
+        let totals = self.totals(&labels);
         // A mean is added up afresh once most of it goes, as a difference would then lose digits.
-        let mass = |row: usize| weights[row] * rows.row(row).square.sqrt();
-        let [going, staying] = [false, true].map(|stays| {
-            self.totals(old, |row| if (old[row] == labels[row]) == stays { mass(row) } else { 0.0 })
-        });
+        let [mut going, mut staying] = [(); 2].map(|()| vec![0.0; totals.len()]);
+        for ((&from, &to), mass) in
+            old.iter().zip(&labels).zip(&self.masses).filter(|it| *it.0.0 != UNASSIGNED)
+        {
+            let sums = if from == to { &mut staying } else { &mut going };
+            sums[from as usize] += mass;
+        }
         let is_fresh =
             |label: u32| label != UNASSIGNED && going[label as usize] >= staying[label as usize];
         let [mut came, mut went] = [Buckets::default(), Buckets::default()];
@@ -132,9 +139,11 @@ impl<'a> Members<'a> {
             let mut sums = Sums::new(rows.width);
             let steps = task.filter(|&label| totals[label] > 0.0).map(|label| {
                 for (members, sign) in [(moves[label].0, 1.0), (moves[label].1, -1.0)] {
-                    for row in members.iter().map(|&row| row as usize) {
+                    for some in members.chunks(256) {
                         control.check()?;
-                        sums.add(rows, row, sign * weights[row]);
+                        some.iter().for_each(|&row| {
+                            sums.add(rows, row as usize, sign * weights[row as usize])
+                        });
                     }
                 }
                 let before =
