@@ -15,9 +15,11 @@ pub fn pairwise<T: Lane>(
     control: &Control,
 ) -> Result<()> {
     let (count, targets) = (points.len(), Targets::new(points.clone(), metric));
-    targets.for_each_row(matrix, (out, count), control, |distances, out| {
-        with_simd!(_ => out.iter_mut().zip(distances).for_each(|(out, it)| *out = T::from_f64(*it)))
-    })
+    targets.for_each_row(matrix, (out, count), control, narrow)
+}
+
+fn narrow<T: Lane>(distances: &[f64], out: &mut [T]) {
+    with_simd!(_ => out.iter_mut().zip(distances).for_each(|(out, it)| *out = T::from_f64(*it)));
 }
 
 /// Fills `out` with the distances among some rows, at least one. Each pair is measured once.
@@ -27,29 +29,23 @@ pub fn symmetric<T: Lane>(
     out: &mut [T],
     control: &Control,
 ) -> Result<()> {
-    const BAND: usize = 128;
+    const STRIPE: usize = 256;
+    const TASK: usize = 64;
     /// The rows that are mirrored side by side.
     const TILE: usize = 16;
     let count = rows.len();
-    // The longest bands go first, so that threads end together.
-    let bands = blocks(0..count, BAND).zip(out.chunks_mut(BAND * count));
-    control.map(8 * count * count, bands, |(band, out)| {
-        let (columns, mut found) = (Columns::new(source, rows[band.clone()].to_vec()), Vec::new());
-        for others in blocks(band.start..count, 4 * TILE) {
-            control.check()?;
-            columns.fill(&rows[others.clone()], &mut found);
-            for (first, found) in
-                others.step_by(TILE / 2).zip(found.chunks(TILE / 2 * columns.stride()))
-            {
-                for (lane, out) in out.chunks_exact_mut(count).enumerate() {
-                    let pairs =
-                        out[first..].iter_mut().zip(found[lane..].iter().step_by(columns.stride()));
-                    pairs.for_each(|(out, distance)| *out = T::from_f64(*distance));
-                }
+    for stripe in blocks(0..count, STRIPE) {
+        let columns = Columns::new(source, rows[stripe.clone()].to_vec());
+        let tasks = rows[..stripe.end].chunks(TASK).zip(out.chunks_mut(TASK * count));
+        control.map(stripe.end * columns.cycles_per_row(), tasks, |(rows, out)| {
+            let mut found = Vec::new();
+            columns.fill(rows, &mut found);
+            for (out, found) in out.chunks_exact_mut(count).zip(found.chunks(columns.stride())) {
+                narrow(found, &mut out[stripe.clone()]);
             }
-        }
-        Ok(())
-    })?;
+            Ok(())
+        })?;
+    }
     let halves = out.chunks_exact_mut(count).enumerate().map(|(row, all)| all.split_at_mut(row));
     let (mut lefts, rights): (Vec<_>, Vec<_>) = halves.unzip();
     control.map(count * count, lefts.chunks_mut(TILE).enumerate().rev(), |(tile, lefts)| {
