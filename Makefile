@@ -40,11 +40,13 @@ test-spark: develop $(VENV)/spark
 	$(BIN)/pytest --quiet -m spark tests/distributed
 
 # Runs the wheel in dist/ outside the checkout, with only $(PYTHON) and $(NUMPY), and nothing on PATH.
+# Then streams photographs through it, and any text files in $(ROWS).
 test-wheel:
 	place=$$(mktemp -d) && trap 'rm -rf "$$place"' EXIT && \
-	$(PYTHON) -m venv "$$place" && cp README.md tests/smoke.py dist/*.whl "$$place" && \
+	$(PYTHON) -m venv "$$place" && cp README.md tests/smoke.py examples/real_streams.py dist/*.whl "$$place" && \
 	cd "$$place" && PATH= bin/python -m pip install --quiet --only-binary :all: *.whl "$(NUMPY)" && \
-	PATH= bin/python smoke.py README.md
+	PATH= bin/python smoke.py README.md && \
+	bin/python -m pip install --quiet scikit-learn pillow && bin/python real_streams.py $(abspath $(ROWS))
 
 # The quick build, with assertions.
 develop: $(VENV)/build
@@ -72,7 +74,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
 
-# One marker file for each dependency group.
+# One marker file for each dependency group. Only timings of imports need bytecode made beforehand.
 $(addprefix $(VENV)/,build test spark wheel bench): pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --group $(@F)
+	$(BIN)/python -m pip install --quiet $(if $(filter-out bench,$(@F)),--no-compile) --group $(@F)
 	touch $@

@@ -33,7 +33,7 @@ impl Corpus {
     ) -> Result<Self> {
         let Matrix { height: rows, width, .. } = chunk.matrix;
         // The rows, an index of them, and a tree.
-        let each = 240 + if metric.is_some() { 20 * width } else { 0 };
+        let each = 170 + if metric.is_some() { 20 * width } else { 0 };
         ensure_memory(
             rows as f64 * each as f64,
             "a fit of these rows",

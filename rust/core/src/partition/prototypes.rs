@@ -51,7 +51,7 @@ impl Prototypes {
                 it.cloud().len() == self.sizes.len() && it.cloud().given().width == self.width
             }
             None => {
-                self.rows.len() == self.sizes.len()
+                (self.rows.len() == self.sizes.len() && u32::try_from(self.width).is_ok())
                     && self.rows.iter().all(|&it| (it as usize) < self.width)
             }
         };

@@ -8,7 +8,7 @@ use crate::base::{Control, Matrix, Result, require};
 use crate::distance::{Extents, Metric};
 use crate::graph::{Growth, NOBODY, grow};
 use crate::hierarchy::Corpus;
-use crate::neighbors::{Algorithm, Neighbors};
+use crate::neighbors::{Algorithm, Neighbors, check_room_for_queries};
 use crate::stream::{
     BatchMethod, Chunk, ClusterInfo, Label, Labels, Manner, NOISE, Predictor, Weighted,
 };
@@ -295,6 +295,7 @@ impl Plot {
     }
 
     fn label(&self, matrix: Matrix, control: &Control) -> Result<Vec<Label>> {
+        self.corpus.bubbles().map(|_| check_room_for_queries(matrix)).transpose()?;
         let (mut found, Clusters { labels, radii, .. }) =
             (vec![NOISE; matrix.height], &self.clusters);
         let label = |point: usize, distance: f64| {
