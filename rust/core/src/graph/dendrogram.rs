@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Unions;
+use crate::base::simd::prefetch;
 use crate::base::{Control, Result};
 
 /// Two rows, and the height at which their clusters merge.
@@ -65,7 +66,13 @@ impl Dendrogram {
     pub fn new(mut edges: Vec<Edge>) -> Self {
         let count = edges.len() as u32 + 1;
         let (mut unions, mut nodes) = (Unions::apart(count as usize), Vec::from_iter(0..count));
-        for (node, Edge { ends, .. }) in (count..).zip(&mut edges) {
+        for (node, at) in (count..).zip(0..edges.len()) {
+            // Edges come by height, so their ends are all over memory.
+            for end in edges.get(at + 16).map_or([0; 2], |edge| edge.ends) {
+                unions.prefetch(end);
+                prefetch(&nodes[end as usize]);
+            }
+            let ends = &mut edges[at].ends;
             let [kept, absorbed] = unions.unite(ends[0], ends[1]).expect("a tree has no cycle");
             let [a, b] =
                 [std::mem::replace(&mut nodes[kept as usize], node), nodes[absorbed as usize]];

@@ -226,18 +226,33 @@ impl<T: Lane> Quest<T> for Scout<'_, T> {
     #[inline(always)]
     fn take<S: Simd>(&mut self, simd: S, node: usize, open: Mask) {
         let (gauge, leaf) = (&self.tree.gauge, self.forest.shape.first_leaf(node));
+        let before = self.found.floors;
         if gauge.is_exact() && open.count_ones() as usize + 2 >= 2 * gauge.width() {
             self.take_by_point(simd, leaf);
         } else {
             self.take_by_lane(simd, leaf, open);
         }
         let mut bounds = self.bounds;
+        // A part needs only its lightest edge.
         if self.part != MIXED - 1 {
-            // One part needs only its lightest edge.
             let least = load(simd, &self.found.floors, 0)
                 .min(load(simd, &self.found.floors, 1))
                 .reduce_min();
             bounds.iter_mut().for_each(|bound| *bound = smaller(*bound, least * self.foresight));
+        } else if self.forest.has_joined {
+            let parts = u32x16::load_array_ref(simd, &self.forest.parts[self.leaf]);
+            let mut halves = [load(simd, &bounds, 0), load(simd, &bounds, 1)];
+            for lane in lanes(!not_above(simd, &before, &self.found.floors)) {
+                let (mates, found) =
+                    (parts.simd_eq(parts[lane]).to_bitmask(), self.found.floors[lane]);
+                for (half, bound) in halves.iter_mut().enumerate() {
+                    let is_mate = mask64x8::from_bitmask(simd, mates >> (half * OCTET));
+                    *bound = is_mate.select(bound.min(found * self.foresight), *bound);
+                }
+            }
+            for (half, bound) in halves.into_iter().enumerate() {
+                bound.store_slice(&mut bounds[half * OCTET..][..OCTET]);
+            }
         }
         self.set_bounds(bounds);
     }

@@ -40,6 +40,8 @@ pub(super) struct Forest<'a> {
     /// For each node.
     pub least_cores: Vec<f64>,
     pub node_parts: Vec<u32>,
+    /// Whether any part has more than one point.
+    pub has_joined: bool,
     /// For each part: its number of points, and its lightest edge yet, between slots.
     sizes: Vec<u32>,
     best: Vec<Edge>,
@@ -127,6 +129,7 @@ impl<'a> Forest<'a> {
             parts,
             least_cores,
             node_parts: vec![MIXED; shape.nodes.len()],
+            has_joined: false,
             sizes,
             best,
         }
@@ -252,7 +255,7 @@ impl<'a> Forest<'a> {
             self.shape.fold(|leaf| leaves[leaf], |a, b| if a == b { a } else { MIXED });
         self.best.clear();
         self.best.resize(sizes.len(), NO_EDGE);
-        self.sizes = sizes;
+        (self.sizes, self.has_joined) = (sizes, true);
         Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use crate::base::simd::prefetch;
+
 /// Sets of members that are numbered as they are added.
 #[derive(Default)]
 pub struct Unions {
@@ -29,6 +31,12 @@ impl Unions {
             member = grandparent;
         }
         member
+    }
+
+    #[inline]
+    pub fn prefetch(&self, member: u32) {
+        prefetch(&self.parents[member as usize]);
+        prefetch(&self.sizes[member as usize]);
     }
 
     pub fn size(&self, root: u32) -> usize {
