@@ -2,7 +2,7 @@
 
 use super::lanes::Lane;
 use super::{Cloud, Columns, Metric, Rows, Source, Targets, blocks};
-use crate::base::simd::with_simd;
+use crate::base::simd::{prefetch, with_simd};
 use crate::base::{Control, Matrix, Points, Result};
 
 /// Fills `out`, row by row, with the distance to each point. Points are as `metric` places them,
@@ -50,6 +50,11 @@ pub fn symmetric<T: Lane>(
     let (mut lefts, rights): (Vec<_>, Vec<_>) = halves.unzip();
     control.map(count * count, lefts.chunks_mut(TILE).enumerate().rev(), |(tile, lefts)| {
         for (column, right) in rights[..tile * TILE + lefts.len()].iter().enumerate() {
+            // Each column is far from the last, so the processor does not foresee it.
+            let ahead = column + 2 * TILE;
+            for at in [0, TILE / 2, TILE - 1].into_iter().filter(|_| ahead < tile * TILE) {
+                prefetch(rights[ahead].as_ptr().wrapping_add(tile * TILE + at - ahead));
+            }
             for (row, left) in (tile * TILE..).zip(&mut *lefts).filter(|(row, _)| *row > column) {
                 left[column] = right[row - column];
             }
