@@ -128,13 +128,10 @@ def read(source: Any, size: int | None, columns: Columns = ALL_COLUMNS) -> Itera
 
 def _slices(table: Any, height: int, size: int, columns: Columns) -> Iterator[Chunk]:
     """Converting a slice at a time leaves the rest of a memory map on disk."""
-    table = (
-        table.tocsr()
-        if is_sparse(table)
-        else table
-        if hasattr(table, "shape")
-        else np.asarray(table)
-    )
+    if is_sparse(table):
+        table = table.tocsr()
+    elif not hasattr(table, "shape"):
+        table = np.asarray(table)
     table = getattr(table, "iloc", table)
     for at in range(0, height, size):
         try:
