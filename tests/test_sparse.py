@@ -1,5 +1,6 @@
 import copy
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -233,3 +234,13 @@ def test_tol_ends_mini_batches():
     models = (shoal.MiniBatchKMeans(6, tol=tol, random_state=0) for tol in (0, 1e3))
     whole, short = (model.fit(documents()[0]).n_steps_ for model in models)
     assert short == 1 < whole
+
+
+def test_narrow_rows_are_refused_without_a_look_at_every_feature():
+    model = shoal.OnlineKMeans(1).fit(sp.csr_array(([1.0], [7], [0, 1]), (1, 2**28)))
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="2 features"):
+        model.predict([[1, 2]])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e6

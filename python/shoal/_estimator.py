@@ -13,7 +13,7 @@ from shoal._arrays import SparseRows, as_integers, as_row, as_rows, as_weights, 
 from shoal._chunks import Columns
 from shoal._core import is_readable
 from shoal._exceptions import not_fitted, warn_of_fit
-from shoal._names import names_of, numbering
+from shoal._names import UNNAMED, names_of
 from shoal._parameters import defaults_of
 from shoal._progress import stages
 from shoal._records import Cluster, ClusterEvent, ClusterOfPoints, ClusterWithExemplar, as_events
@@ -226,7 +226,7 @@ class Estimator(Routable):
 def _names_in(model: _core.Model | None) -> Names | None:
     if model is None:
         return None
-    return model.names() or (numbering(model.width()) if model.is_fitted() else None)
+    return model.names() or (UNNAMED if model.is_fitted() else None)
 
 
 def _estimator_named(name: str) -> type[Estimator] | None:

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from shoal._types import Names
 
 
+# Those of a model that learned arrays. It stands for their numbering, which can be vast.
+UNNAMED = ()
+
+
 class NamedRows(np.ndarray):
     """Rows that came with names. Some of the rows keep them, but no other array made from these."""
 
@@ -69,6 +73,7 @@ def match(names: Names, known: Names | None) -> tuple[Names, list[int] | None]:
 
     There are no positions if they stand as they are.
     """
+    known = numbering(len(names)) if known == UNNAMED else known
     if known is None or names == known:
         return known or names, None
     positions = {name: at for at, name in enumerate(names)}
