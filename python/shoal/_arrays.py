@@ -127,11 +127,16 @@ def is_sparse(values: object) -> bool:
     return type(values).__module__.startswith("scipy.sparse")
 
 
+def as_csr(X: Any) -> Any:
+    """A SciPy sparse matrix or 1-d row as a CSR matrix."""
+    return (X.reshape(1, -1) if X.ndim == 1 else X).tocsr()
+
+
 class SparseRows:
     """A SciPy sparse matrix or 1-d row, in the types that the core reads and checks."""
 
     def __init__(self, X: Any) -> None:
-        self.matrix = matrix = (X.reshape(1, -1) if X.ndim == 1 else X).tocsr()
+        self.matrix = matrix = as_csr(X)
         self.shape, self.width = matrix.shape, matrix.shape[1]
         if not 0 < self.width < 2**31:
             raise ValueError(f"X has {self.width} feature(s), but needs 1 to {2**31 - 1}")

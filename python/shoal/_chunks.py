@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shoal._arrays import as_floats, as_rows, is_sparse
+from shoal._arrays import as_csr, as_floats, as_rows, is_sparse
 from shoal._frames import field, is_frame, is_record, labels_of, read_named
 from shoal._names import named, names_of
 from shoal._rules import NONE, integer
@@ -221,7 +221,7 @@ class Batcher:
         except ValueError as error:
             raise began_at(error, self._position) from None
         if is_sparse(X):
-            return [(X.reshape(1, -1) if X.ndim == 1 else X).tocsr(), *extras]
+            return [as_csr(X), *extras]
         self._names = self._names or names_of(X)
         return [as_floats(X, "X") if names_of(X) is None else X, *extras]
 

@@ -109,7 +109,7 @@ def _choose(counts: Ids, scores: Column, criterion: str) -> int:
 def _silhouette(parameters: dict[str, Any], rows: Rows, labels: Ids, size: int | None) -> float:
     if not 1 < len(np.unique(labels)) < len(rows):
         return np.nan
-    metric, p = parameters.get("metric", "euclidean"), parameters.get("p")
+    metric, p = parameters["metric"], parameters.get("p")
     n_jobs = parameters.get("n_jobs")
     return silhouette_score(
         rows, labels, metric=metric, p=p, sample_size=size, random_state=0, n_jobs=n_jobs
