@@ -6,6 +6,8 @@ mod error;
 mod file;
 mod grid;
 mod hierarchy;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod kmeans;
 mod mixture;
 mod model;
