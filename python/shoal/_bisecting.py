@@ -42,7 +42,7 @@ class BisectingKMeans(SummarisedEstimator, CentersEstimator):
     Examples
     --------
     >>> model = BisectingKMeans(3, random_state=0).fit([[0.0], [1.0], [10.0], [11.0], [90.0]])
-    >>> sorted(model.cluster_centers_.ravel().tolist())
+    >>> sorted(model.cluster_centers_.ravel().round(9).tolist())
     [0.5, 10.5, 90.0]
     """
 

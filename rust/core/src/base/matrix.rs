@@ -109,9 +109,15 @@ impl Points {
         Self::new(width, vec![0.0; width * count])
     }
 
+    /// No points, but room for `count`.
+    pub fn with_capacity(width: usize, count: usize) -> Self {
+        Self::new(width, Vec::with_capacity(width * count))
+    }
+
     pub fn collect<'a>(width: usize, points: impl IntoIterator<Item = &'a [f64]>) -> Self {
-        let mut all = Self::zeros(width, 0);
-        points.into_iter().for_each(|point| all.push(point));
+        let points = points.into_iter();
+        let mut all = Self::with_capacity(width, points.size_hint().0);
+        points.for_each(|point| all.push(point));
         all
     }
 

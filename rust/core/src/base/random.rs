@@ -39,15 +39,19 @@ impl Random {
         count: usize,
     ) -> Vec<usize> {
         let mut first = std::collections::BinaryHeap::with_capacity(count + 1);
-        let mut deadline = f64::INFINITY;
-        for at in (0..len).filter(|&at| weight(at) > 0.0) {
-            // The logarithm is at least `draw`, which rules out most without taking it.
-            let (draw, weight) = (self.unit(), weight(at));
-            if first.len() < count || draw < deadline * weight {
-                first.push((((-draw).ln_1p() / weight).abs().to_bits(), at));
+        // Rather than a clock for each, draw how much weight goes by before one beats the deadline
+        // (Efraimidis and Spirakis, 2006).
+        let (mut deadline, mut skipped) = (f64::INFINITY, 0.0);
+        for at in 0..len {
+            skipped -= weight(at);
+            if skipped < 0.0 {
+                let chance = -(-deadline * weight(at)).exp_m1();
+                let time = (-self.unit() * chance).ln_1p() / weight(at);
+                first.push((time.abs().to_bits(), at));
                 if first.len() > count {
                     deadline = first.pop().map_or(deadline, |(time, _)| f64::from_bits(time));
                 }
+                skipped = (-self.unit()).ln_1p().abs() / deadline;
             }
         }
         first.into_sorted_vec().into_iter().map(|(_, at)| at).collect()
@@ -95,5 +99,26 @@ impl Sampler {
             Some(masses) => random.pick(masses).unwrap_or(0),
             None => random.below(self.len),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn distinct_positions_are_drawn_by_weight_one_after_another() {
+        const DRAWS: usize = 100_000;
+        let (weights, mut random) = ([0.1, 0.0, 0.4, 0.2, 0.05, 0.25], Random::new(0));
+        let mut counts = [[0.0; 6]; 6];
+        for _ in 0..DRAWS {
+            let pair = random.distinct(weights.len(), |at| weights[at], 2);
+            counts[pair[0]][pair[1]] += 1.0;
+        }
+        for (a, b) in (0..6).flat_map(|a| (0..6).map(move |b| (a, b))) {
+            let chance = if a == b { 0.0 } else { weights[a] * weights[b] / (1.0 - weights[a]) };
+            let expected = chance * DRAWS as f64;
+            assert!((counts[a][b] - expected).abs() <= 4.0 * expected.sqrt(), "{a} then {b}");
+        }
     }
 }

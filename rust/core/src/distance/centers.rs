@@ -8,9 +8,9 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::rows::largest;
-use super::tile::{CONSECUTIVE, LANES, lanes_of};
+use super::tile::{CONSECUTIVE, LANES, Line, lanes_of};
 use super::{Frame, Metric, Nearest, Row, RowPanel, Rows, Screen, blocks, exact};
-use crate::base::simd::with_simd;
+use crate::base::simd::{inlined, with_simd};
 use crate::base::{Control, Error, Matrix, Points, Result, Values};
 
 #[derive(Clone, Debug)]
@@ -36,8 +36,19 @@ impl Centers {
 
     fn in_frame(points: Points, frame: Frame) -> Self {
         let mut centers = Self { points, screen: Screen::new(frame), moves_since_framing: 0 };
-        (0..centers.len()).for_each(|index| centers.rescreen(index));
+        centers.rescreen();
         centers
+    }
+
+    fn rescreen(&mut self) {
+        with_simd!(simd => self.screen.fill(simd, &Rows::unmeasured(&self.points)));
+    }
+
+    /// Moves all centres, to as many points.
+    pub fn set_all(&mut self, to: &Points) {
+        self.points.values_mut().copy_from_slice(to.values());
+        self.moves_since_framing += self.len();
+        self.rescreen();
     }
 
     /// Chooses a new frame if the centres may have left the old one, or rows of `magnitude` would.
@@ -76,16 +87,14 @@ impl Centers {
 
     /// Moves a centre, and returns the squared length of the move.
     pub fn set(&mut self, index: usize, to: Row) -> f64 {
-        with_scratch(to.width(), |scratch| {
-            with_simd!(simd => {
-                let squared = exact::squared(simd, to, &self.points[index]);
-                if squared > 0.0 {
-                    to.copy_to(&mut self.points[index]);
-                    self.moves_since_framing += 1;
-                    self.screen.set(simd, index, &self.points[index], scratch);
-                }
-                squared
-            })
+        with_simd!(simd => {
+            let squared = exact::squared(simd, to, &self.points[index]);
+            if squared > 0.0 {
+                to.copy_to(&mut self.points[index]);
+                self.moves_since_framing += 1;
+                self.screen.set(simd, index, to);
+            }
+            squared
         })
     }
 
@@ -94,26 +103,26 @@ impl Centers {
         if self.len().is_power_of_two() {
             *self = Self::new(self.points.clone(), 0.0);
         } else {
-            self.rescreen(self.len() - 1);
+            with_simd!(simd => self.screen.set(simd, self.points.len() - 1, row));
         }
-    }
-
-    fn rescreen(&mut self, index: usize) {
-        let point = &self.points[index];
-        with_scratch(point.len(), |scratch| {
-            with_simd!(simd => self.screen.set(simd, index, point, scratch));
-        });
     }
 
     /// The centre nearest to one row, and its squared distance. There must be a centre.
     pub fn nearest(&self, row: Row) -> (u32, f64) {
-        with_scratch(
-            self.screen.scratch_len(),
-            |scratch| with_simd!(simd => self.settle(simd, row, scratch)),
-        )
+        let len = self.screen.scratch_len();
+        with_simd!(simd => with_scratch(len, inlined!(|scratch: &mut [f32]| self.settle(simd, row, scratch))))
     }
 
-    #[simd]
+    /// The same, given the nearest centre and its squared distance before that centre alone moved.
+    pub fn nearest_after_move(&self, row: Row, before: Option<(usize, f64)>) -> (u32, f64) {
+        let still_nearest = before.and_then(|(label, before)| {
+            let squared = exact::between(row, &self.points[label]);
+            (squared <= before).then_some((label as u32, squared))
+        });
+        still_nearest.unwrap_or_else(|| self.nearest(row))
+    }
+
+    #[inline(always)]
     fn settle<S: Simd>(&self, simd: S, row: Row, scratch: &mut [f32]) -> (u32, f64) {
         if row.has_no_direction() {
             return (0, 1.0);
@@ -235,9 +244,9 @@ impl<'de> Deserialize<'de> for Centers {
 
 /// Lends `len` floats, from the stack if they are few: single rows cannot afford an allocation.
 #[inline(always)]
-pub fn with_scratch<R>(len: usize, work: impl FnOnce(&mut [f32]) -> R) -> R {
-    let (mut few, mut many) = ([0.0; 6 * LANES], Vec::new());
-    work(few.get_mut(..len).unwrap_or_else(|| {
+pub fn with_scratch<R>(len: usize, mut work: impl FnMut(&mut [f32]) -> R) -> R {
+    let (mut few, mut many) = (Line([0.0; 6 * LANES]), Vec::new());
+    work(few.0.get_mut(..len).unwrap_or_else(|| {
         many.resize(len, 0.0);
         &mut many
     }))

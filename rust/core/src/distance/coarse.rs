@@ -27,10 +27,10 @@ const FLOAT_ERROR: f32 = 0.05;
 
 /// How points are rounded.
 #[derive(Clone)]
-pub(super) struct Grain {
-    frame: Frame,
+pub struct Grain {
+    pub(super) frame: Frame,
     /// Integer steps for one unit of the frame.
-    pub steps: f32,
+    pub(super) steps: f32,
 }
 
 impl Grain {
@@ -119,7 +119,7 @@ impl CoarseRows {
     }
 
     /// Rounds `rows`, and adds rows of zeros up to `count`.
-    pub(super) fn new(rows: &Rows, count: usize, grain: Grain, control: &Control) -> Result<Self> {
+    pub fn new(rows: &Rows, count: usize, grain: Grain, control: &Control) -> Result<Self> {
         let (width, stride) = (rows.width(), Self::stride_of(rows.width()));
         let mut values = vec![0; count * stride + LANES];
         let start = values.as_ptr().align_offset(4 * LANES).min(LANES);
@@ -128,7 +128,7 @@ impl CoarseRows {
         let errors = control.map(rows.len() * (width + 20), tasks, |(block, out)| {
             Ok(with_simd!(simd => grain.round_all(simd, (rows, block), stride, out)))
         })?;
-        let error = errors.into_iter().fold(0.0, f32::max).sqrt() * 1.001 + FLOAT_ERROR;
+        let error = moved_by(errors.into_iter());
         Ok(Self { grain, values, start, stride, pairs: width.div_ceil(2), error })
     }
 
@@ -137,16 +137,10 @@ impl CoarseRows {
         &self.values[self.start + index * self.stride..][..self.stride]
     }
 
-    /// All values from those of one row on.
+    /// Asks the processor to fetch one cache line, counting from the first row's.
     #[inline(always)]
-    pub(super) fn onward(&self, index: usize) -> &[i32] {
-        &self.values[self.start + index * self.stride..]
-    }
-
-    /// The length of a row, and all rows.
-    pub(super) fn all_mut(&mut self) -> (usize, &mut [i32]) {
-        let len = self.values.len() - LANES;
-        (self.stride, &mut self.values[self.start..][..len])
+    pub(super) fn prefetch_line(&self, line: usize) {
+        prefetch(self.values.as_ptr().wrapping_add(self.start + line * LANES));
     }
 
     /// Asks the processor to fetch the start of a row that will be read soon.
@@ -156,6 +150,11 @@ impl CoarseRows {
         prefetch(row);
         prefetch(row.wrapping_add(self.stride.min(2 * LANES) - 1));
     }
+}
+
+/// A bound on how far rounding moved any point, given the squares that were measured.
+pub(super) fn moved_by(squared_errors: impl Iterator<Item = f32>) -> f32 {
+    squared_errors.fold(0.0, f32::max).sqrt() * 1.001 + FLOAT_ERROR
 }
 
 /// Half of a squared norm, rounded up so that no squared distance comes out negative.

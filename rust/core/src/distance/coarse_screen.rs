@@ -37,14 +37,14 @@ impl CoarsePanel {
 }
 
 impl<'a> CoarseScreen<'a> {
-    /// Coarse rows, if they will repay their making within `passes` searches of such centres, and
-    /// are fine enough to settle most of a sample.
-    pub fn rows_if_worthwhile(
+    /// A grain, if rounding the rows will be repaid within `passes` searches of such centres, and
+    /// is fine enough to settle most of a sample.
+    pub fn grain_if_worthwhile(
         rows: &Rows,
         centers: &Centers,
         passes: usize,
         control: &Control,
-    ) -> Result<Option<CoarseRows>> {
+    ) -> Result<Option<Grain>> {
         let (count, width) = (rows.len(), rows.width());
         let narrowest = if centers.len() == 2 { 1 } else { 10 };
         if !(narrowest..=MOST_COORDINATES).contains(&width) || passes < 4 || count < 256 {
@@ -59,10 +59,7 @@ impl<'a> CoarseScreen<'a> {
         let trial = CoarseRows::new(&sample, size, grain.clone(), control)?;
         let is_fine = CoarseScreen::new(&trial, centers).close_calls(size) <= size / 3;
         let bytes = count as f64 * (4 * CoarseRows::stride_of(width)) as f64;
-        let is_worthwhile = is_fine && ensure_memory(bytes, "", "").is_ok();
-        is_worthwhile
-            .then(|| CoarseRows::new(rows, count.next_multiple_of(LANES), grain, control))
-            .transpose()
+        Ok((is_fine && ensure_memory(bytes, "", "").is_ok()).then_some(grain))
     }
 
     /// The centres must have the frame that the rows were made with.
@@ -119,8 +116,8 @@ impl<'a> CoarseScreen<'a> {
             for (at, lines) in quads.iter_mut().enumerate() {
                 let load = |row: &[[i32; 4]]| i32x4::load_array_ref(simd, &row[at]);
                 let columns = transposed([load(a), load(b), load(c), load(d)]);
-                for (line, values) in lines.iter_mut().zip(columns) {
-                    line.0.as_chunks_mut().0[quartet] = *values;
+                for axis in 0..4 {
+                    lines[axis].0.as_chunks_mut().0[quartet] = *columns[axis];
                 }
             }
         }

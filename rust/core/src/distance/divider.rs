@@ -3,41 +3,85 @@
 //! That is one product for each row, where a search takes two and a minimum. On coarse rows it costs
 //! less than keeping bounds would.
 
-use fearless_simd::{i32x16, prelude::*};
+use fearless_simd::{f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::coarse::{EDGE, RADIUS};
+use super::coarse::{Grain, RADIUS, moved_by};
 use super::lanes::Mask;
 use super::step::{Step, TwoProducts};
-use super::tile::{LANES, transposed};
-use super::{Centers, CoarseRows, blocks, exact};
-use crate::base::simd::{prefetch, with_simd};
+use super::tile::{CONSECUTIVE, LANES, Line};
+use super::{Centers, RowPanel, Rows, blocks, exact};
+use crate::base::simd::{inlined, prefetch, with_simd};
 use crate::base::{Control, Result, Values};
 
-/// Coarse rows in panels of sixteen.
+/// The panels that are made, and kept, together.
+const SHELF: usize = 64;
+
+/// Rows rounded as [`super::CoarseRows`] are, in panels of sixteen.
 pub struct CoarsePanels {
-    rows: CoarseRows,
-    /// For each panel, the rows that rounding may have pulled in.
+    grain: Grain,
+    shelves: Vec<Shelf>,
+    /// The furthest that rounding moved a row, in steps.
+    error: f32,
+}
+
+#[derive(Default)]
+struct Shelf {
+    /// For each panel, a line for every two coordinates.
+    lines: Vec<Line<[i32; LANES]>>,
+    /// For each panel, the rows that are too far away to be rounded.
     strays: Vec<Mask>,
+    squared_error: f32,
+}
+
+impl Shelf {
+    #[simd]
+    fn push<S: Simd>(&mut self, simd: S, panel: &RowPanel, steps: f32) {
+        let is_near = (panel.norms(simd).sqrt() * steps).simd_le(RADIUS);
+        let zero = f32x16::splat(simd, 0.0);
+        let mut errors = zero;
+        let mut round = inlined!(|line: &Line| -> i32x16<S> {
+            let scaled = is_near.select(f32x16::load_array_ref(simd, &line.0) * steps, zero);
+            let rounded = scaled.round_ties_even();
+            errors = (scaled - rounded).mul_add(scaled - rounded, errors);
+            rounded.to_int()
+        });
+        for pair in panel.lines().chunks(2) {
+            let mut packed = round(&pair[0]) & 0xffff;
+            if let Some(second) = pair.get(1) {
+                packed |= round(second) << 16;
+            }
+            self.lines.push(Line(*packed));
+        }
+        self.strays.push(!is_near.to_bitmask() as Mask);
+        self.squared_error = self.squared_error.max(errors.reduce_max());
+    }
 }
 
 impl CoarsePanels {
-    /// `rows` must be padded to whole panels.
-    pub fn new(mut rows: CoarseRows, control: &Control) -> Result<Self> {
-        let (stride, all) = rows.all_mut();
-        let size = LANES * stride * 1024;
-        let strays = control.map(all.len(), all.chunks_mut(size), |part| {
-            let mut copy = vec![0; LANES * stride];
-            let panels = part.chunks_exact_mut(LANES * stride);
-            Ok(panels
-                .map(|panel| with_simd!(simd => turn(simd, panel, &mut copy)))
-                .collect::<Vec<_>>())
+    pub fn new(rows: &Rows, grain: Grain, control: &Control) -> Result<Self> {
+        let (width, tasks) = (rows.width(), blocks(0..rows.len(), SHELF * LANES));
+        let shelves = control.map(rows.len() * (width + 4), tasks, |block| {
+            // Panels are written in quads and read in whole vectors, which stalls unless time passes between.
+            let (mut shelf, mut panels) =
+                (Shelf::default(), [(); 4].map(|()| RowPanel::new(width)));
+            shelf.lines.reserve_exact(block.len().div_ceil(LANES) * width.div_ceil(2));
+            with_simd!(simd => for batch in blocks(block, panels.len() * LANES) {
+                for (own, panel) in blocks(batch.clone(), LANES).zip(&mut panels) {
+                    panel.load(simd, &grain.frame, rows, own.start, &CONSECUTIVE[..own.len()]);
+                }
+                for panel in &panels[..batch.len().div_ceil(LANES)] {
+                    shelf.push(simd, panel, grain.steps);
+                }
+            });
+            Ok(shelf)
         })?;
-        Ok(Self { rows, strays: strays.concat() })
+        let error = moved_by(shelves.iter().map(|shelf| shelf.squared_error));
+        Ok(Self { grain, shelves, error })
     }
 
     pub fn divider(&self, centers: &Centers) -> Divider<'_> {
-        let (CoarseRows { grain, error, pairs, .. }, points) = (&self.rows, centers.points());
+        let (Self { grain, error, .. }, points) = (self, centers.points());
         let (width, length) = (points.width(), exact::between(&points[0], &points[1]).sqrt());
         let axes = points[0].iter().zip(&points[1]);
         let direction = Vec::from_iter(axes.clone().map(|(from, to)| (to - from) / length));
@@ -58,7 +102,7 @@ impl CoarsePanels {
         let whole = |axis: usize| {
             direction.get(axis).map_or(0, |along| (along * f64::from(RADIUS)).round() as i16 as u16)
         };
-        let normal = (0..*pairs)
+        let normal = (0..width.div_ceil(2))
             .map(|pair| (u32::from(whole(2 * pair)) | u32::from(whole(2 * pair + 1)) << 16) as i32);
         let [below, above] = [level - slack, level + slack].map(|edge| edge * f64::from(RADIUS));
         // Centres that coincide, or are out of range, leave every row in doubt.
@@ -69,35 +113,6 @@ impl CoarsePanels {
         };
         Divider { panels: self, normal: normal.collect(), band }
     }
-}
-
-/// Puts sixteen rows into lanes, and returns those near the edge.
-#[simd]
-fn turn<S: Simd>(simd: S, panel: &mut [i32], copy: &mut [i32]) -> Mask {
-    copy.copy_from_slice(panel);
-    let (quads, out) = (copy.as_chunks::<4>().0, panel.as_chunks_mut::<4>().0);
-    let per_row = quads.len() / LANES;
-    for (quartet, rows) in blocks(0..LANES, 4).enumerate() {
-        for quad in 0..per_row {
-            let load = |row: usize| {
-                fearless_simd::i32x4::load_array_ref(
-                    simd,
-                    &quads[(rows.start + row) * per_row + quad],
-                )
-            };
-            for (line, values) in
-                transposed([load(0), load(1), load(2), load(3)]).into_iter().enumerate()
-            {
-                out[(4 * quad + line) * 4 + quartet] = *values;
-            }
-        }
-    }
-    let mut norms = i32x16::splat(simd, 0);
-    for line in panel.as_chunks().0 {
-        let line = i32x16::load_array_ref(simd, line);
-        norms = TwoProducts.take(line, line, norms);
-    }
-    norms.simd_ge(2 * EDGE - 1).to_bitmask() as Mask
 }
 
 pub struct Divider<'a> {
@@ -112,18 +127,17 @@ impl Divider<'_> {
     #[inline(always)]
     pub fn sides<S: Simd>(&self, simd: S, panel: usize) -> [Mask; 2] {
         let mut products = i32x16::splat(simd, 0);
-        for (line, &normal) in
-            self.panels.rows.onward(panel * LANES).as_chunks().0.iter().zip(&self.normal)
-        {
+        let (shelf, panel) = (&self.panels.shelves[panel / SHELF], panel % SHELF);
+        for (line, &normal) in shelf.lines[panel * self.normal.len()..].iter().zip(&self.normal) {
             prefetch(std::ptr::from_ref(line).wrapping_add(48));
             products = TwoProducts.take(
-                i32x16::load_array_ref(simd, line),
+                i32x16::load_array_ref(simd, &line.0),
                 i32x16::splat(simd, normal),
                 products,
             );
         }
         let [first, second] = [products.simd_lt(self.band[0]), products.simd_gt(self.band[1])];
-        let doubtful = !(first | second).to_bitmask() as Mask | self.panels.strays[panel];
+        let doubtful = !(first | second).to_bitmask() as Mask | shelf.strays[panel];
         [second.to_bitmask() as Mask & !doubtful, doubtful]
     }
 }

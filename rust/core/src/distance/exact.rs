@@ -5,42 +5,34 @@
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::Row;
-use super::quads::{Quad, walk};
+use super::quads::fold_quads;
+use super::{Batch, Row, Rows};
 use crate::base::Values;
 use crate::base::simd::{inlined, with_simd};
 
-/// The sum of the squares of `term` over the coordinates of `row`, which has `width` of them.
-#[inline(always)]
-pub(super) fn sum_of_squares<S: Simd>(
-    simd: S,
-    row: Row,
-    width: usize,
-    term: impl FnMut(Quad, f64x4<S>) -> f64x4<S>,
-) -> f64 {
-    match row.values {
-        Values::F32(values) => sweep(simd, &values[..width], row.scale, term),
-        Values::F64(values) => sweep(simd, &values[..width], row.scale, term),
-    }
+/// The sum of the squares of `$term` over the coordinates `$x` of a row that has `$width` of them.
+macro_rules! sum_of_squares {
+    ($simd:expr, $row:expr, $width:expr, |$span:ident, $x:ident| $term:expr) => {{
+        let (row, width) = ($row, $width);
+        macro_rules! over {
+            ($values:expr) => {{
+                let values = &$values[..width];
+                fold_quads!($simd, width, |$span, sum| {
+                    let $x = $span.load($simd, values) * row.scale;
+                    let term = $term;
+                    sum + term * term
+                })
+            }};
+        }
+        total(match row.values {
+            Values::F32(values) => over!(values),
+            Values::F64(values) => over!(values),
+        })
+    }};
 }
 
 #[inline(always)]
-fn sweep<S: Simd, T: Copy + Default + Into<f64>>(
-    simd: S,
-    values: &[T],
-    scale: f64,
-    mut term: impl FnMut(Quad, f64x4<S>) -> f64x4<S>,
-) -> f64 {
-    // Two sums take turns, so that neither waits for its own last addition.
-    let [mut even, mut odd] = [f64x4::splat(simd, 0.0); 2];
-    walk(
-        values.len(),
-        #[inline(always)]
-        |quad| {
-            let value = term(quad, quad.load(simd, values) * scale);
-            (even, odd) = (odd, even + value * value);
-        },
-    );
+fn total<S: Simd>((even, odd): (f64x4<S>, f64x4<S>)) -> f64 {
     let (low, high) = (even + odd).split();
     let pair = low + high;
     pair[0] + pair[1]
@@ -55,13 +47,7 @@ pub fn prefers_second<S: Simd>(simd: S, row: Row, first: &[f64], second: &[f64])
 /// The squared Euclidean distance.
 #[inline(always)]
 pub fn squared<S: Simd>(simd: S, row: Row, point: &[f64]) -> f64 {
-    sum_of_squares(
-        simd,
-        row,
-        point.len(),
-        #[inline(always)]
-        |quad, x| x - quad.load(simd, point),
-    )
+    sum_of_squares!(simd, row, point.len(), |span, x| x - span.load(simd, point))
 }
 
 /// [`squared`], for code outside the hot loops.
@@ -71,24 +57,49 @@ pub fn between<'a>(row: impl Into<Row<'a>>, point: &[f64]) -> f64 {
 }
 
 pub fn squared_length(values: &[f64]) -> f64 {
-    with_simd!(simd => sum_of_squares(simd, values.into(), values.len(), #[inline(always)] |_, x| x))
+    with_simd!(simd => sum_of_squares!(simd, Row::from(values), values.len(), |span, x| x))
 }
 
 /// Moves `point` by `share` of the way to `row`, and returns their squared distance before.
 #[inline(always)]
 pub fn pull<S: Simd>(simd: S, point: &mut [f64], row: Row, share: f64) -> f64 {
-    sum_of_squares(
-        simd,
-        row,
-        point.len(),
-        #[inline(always)]
-        |quad, x| {
-            let old = quad.load(simd, point);
-            let gap = x - old;
-            quad.store((old + gap * share).to_array(), point);
-            gap
-        },
-    )
+    sum_of_squares!(simd, row, point.len(), |span, x| {
+        let old = span.load(simd, point);
+        let gap = x - old;
+        span.store((old + gap * share).to_array(), point);
+        gap
+    })
+}
+
+/// Moves `point` to the mean of a batch of this total `weight`, and returns the scatter about that.
+#[inline(always)]
+pub fn move_to_mean<S: Simd>(
+    simd: S,
+    point: &mut [f64],
+    rows: &Rows,
+    batch: Batch,
+    weight: f64,
+) -> f64 {
+    let width = point.len();
+    macro_rules! over {
+        ($all:expr) => {
+            fold_quads!(simd, width, |span, scatter| {
+                let origin = span.load(simd, point);
+                let [mut sum, mut squares] = [origin * 0.0; 2];
+                for (index, weight) in batch.iter() {
+                    let values = span.load(simd, &$all[index * width..][..width]);
+                    let gap = values * rows.scale(index) - origin;
+                    (sum, squares) = (sum + gap * weight, squares + gap * weight * gap);
+                }
+                span.store((origin + sum / weight).to_array(), point);
+                scatter + (squares - sum / weight * sum)
+            })
+        };
+    }
+    total(match rows.matrix().values {
+        Values::F32(all) => over!(all),
+        Values::F64(all) => over!(all),
+    })
 }
 
 /// The same direction at length 1. A row of zeros gets scale 0.
@@ -99,7 +110,7 @@ pub fn to_unit_length(row: Row) -> Row {
 #[inline(always)]
 pub(super) fn unit_scale<S: Simd>(simd: S, row: Row) -> f64 {
     let length = inlined!(|scale| {
-        sum_of_squares(simd, Row { scale, ..row }, row.width(), inlined!(|_, x| x)).sqrt()
+        sum_of_squares!(simd, Row { scale, ..row }, row.width(), |span, x| x).sqrt()
     });
     // Squares of tiny values underflow, so those rows are measured again, magnified.
     let scale = match length(1.0) {

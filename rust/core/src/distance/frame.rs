@@ -2,12 +2,14 @@
 //!
 //! The move keeps precision far from zero. The scale, a power of two, keeps squares in range.
 
-use fearless_simd::{f32x4, prelude::*};
+use fearless_simd::{f32x4, f32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::quads::{self, Quad};
+use super::quads::{self, Quad, TwoQuads};
+use super::tile::LANES;
 use super::{Row, Rows};
 use crate::base::Values;
+use crate::base::simd::inlined;
 
 /// The largest coordinate lands near `2^40`: squares have room above, and detail has room below.
 const TARGET_EXPONENT: i64 = 40;
@@ -70,8 +72,19 @@ impl Frame {
     #[inline(always)]
     pub fn project<S: Simd>(&self, simd: S, row: Row, out: &mut [f32]) -> f32 {
         let out = &mut out[..self.width()];
-        let [mut even, mut odd] = [f32x4::splat(simd, 0.0); 2];
-        self.walk(
+        let mut sums = f32x16::splat(simd, 0.0);
+        self.walk_vectors(
+            simd,
+            row,
+            #[inline(always)]
+            |index, moved| {
+                out.as_chunks_mut().0[index] = *moved;
+                sums = moved.mul_add(moved, sums);
+            },
+        );
+        let (low, high) = sums.split();
+        let (mut even, mut odd) = (low + high).split();
+        self.walk_quads(
             simd,
             [row],
             #[inline(always)]
@@ -84,9 +97,56 @@ impl Frame {
         if norm <= LARGEST_NORM { norm } else { f32::INFINITY }
     }
 
-    /// Calls `visit` with the frame coordinates of some rows of one source, a quad at a time.
+    /// How many coordinates go a whole vector at a time. Narrower registers gain nothing by it.
     #[inline(always)]
-    pub(super) fn walk<S: Simd, const N: usize>(
+    pub(super) fn in_vectors<S: Simd>(&self) -> usize {
+        if S::f32s::LEN == LANES { self.width() / LANES * LANES } else { 0 }
+    }
+
+    /// Calls `visit` with the index and the frame coordinates of each whole vector of a row.
+    #[inline(always)]
+    pub(super) fn walk_vectors<S: Simd>(
+        &self,
+        simd: S,
+        row: Row,
+        mut visit: impl FnMut(usize, f32x16<S>),
+    ) {
+        let len = self.in_vectors::<S>();
+        match row.values {
+            Values::F32(values) if row.scale == 1.0 && self.narrow_scale.is_normal() => {
+                let [values, high, low] =
+                    [&values[..len], &self.high[..len], &self.low[..len]].map(<[_]>::as_chunks);
+                for index in 0..len / LANES {
+                    let load = |all: &[[f32; LANES]]| f32x16::load_array_ref(simd, &all[index]);
+                    let gap = load(values.0) - load(high.0);
+                    visit(index, gap.mul_sub(self.narrow_scale, load(low.0)));
+                }
+            }
+            Values::F32(values) => self.walk_wide_vectors(simd, &values[..len], row.scale, visit),
+            Values::F64(values) => self.walk_wide_vectors(simd, &values[..len], row.scale, visit),
+        }
+    }
+
+    #[inline(always)]
+    fn walk_wide_vectors<S: Simd, T: Copy + Into<f64>>(
+        &self,
+        simd: S,
+        values: &[T],
+        scale: f64,
+        mut visit: impl FnMut(usize, f32x16<S>),
+    ) {
+        let origin = &self.origin[..values.len()];
+        for index in 0..values.len() / LANES {
+            let half = inlined!(|span: TwoQuads| {
+                (span.load(simd, values) * scale - span.load(simd, origin)) * self.scale
+            });
+            visit(index, half(TwoQuads(2 * index)).narrow(half(TwoQuads(2 * index + 1))));
+        }
+    }
+
+    /// Calls `visit` with the other coordinates of some rows of one source, a quad at a time.
+    #[inline(always)]
+    pub(super) fn walk_quads<S: Simd, const N: usize>(
         &self,
         simd: S,
         rows: [Row; N],
@@ -103,13 +163,14 @@ impl Frame {
             is_plain &= rows[at].scale == 1.0;
         }
         if matches!(rows[0].values, Values::F64(_)) {
-            return self.walk_wide(simd, doubles, rows, visit);
+            return self.walk_wide_quads(simd, doubles, rows, visit);
         } else if !is_plain {
-            return self.walk_wide(simd, singles, rows, visit);
+            return self.walk_wide_quads(simd, singles, rows, visit);
         }
         singles.iter_mut().for_each(|values| *values = &values[..width]);
         let (high, low) = (&self.high[..width], &self.low[..width]);
         quads::walk(
+            self.in_vectors::<S>(),
             width,
             #[inline(always)]
             |quad| {
@@ -125,7 +186,7 @@ impl Frame {
     }
 
     #[inline(always)]
-    fn walk_wide<S: Simd, T: Copy + Default + Into<f64>, const N: usize>(
+    fn walk_wide_quads<S: Simd, T: Copy + Default + Into<f64>, const N: usize>(
         &self,
         simd: S,
         mut values: [&[T]; N],
@@ -135,6 +196,7 @@ impl Frame {
         let (origin, scale) = (&self.origin[..], self.scale);
         values.iter_mut().for_each(|values| *values = &values[..origin.len()]);
         quads::walk(
+            self.in_vectors::<S>(),
             origin.len(),
             #[inline(always)]
             |quad| {

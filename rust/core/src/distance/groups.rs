@@ -1,7 +1,9 @@
 //! Screens chosen groups of centres for chosen rows, where rows are long.
 //!
-//! Lanes hold coordinates here, so four centres can meet any two rows at the full speed of a tile.
+//! Lanes hold coordinates here, so four centres can meet any few rows at the full speed of a tile.
 //! That suits bounds that rule out different centres for each row.
+
+use std::ops::Range;
 
 use fearless_simd::{f32x16, i32x4, i32x16, prelude::*};
 use fearless_simd_macros::simd;
@@ -9,8 +11,9 @@ use fearless_simd_macros::simd;
 use super::CoarseScreen;
 use super::coarse::{EDGE, half_norm};
 use super::margin::{FAR, PAGE, PLACE_BITS};
-use super::step::TwoNativeProducts;
-use super::tile::{LANES, Pairs, tile};
+use super::step::{Step, TwoNativeProducts};
+use super::tile::{LANES, crossed};
+use crate::base::simd::inlined;
 
 /// Centres in a tile. A group is one or more such runs of consecutive centres.
 pub const QUARTET: usize = 4;
@@ -30,17 +33,27 @@ pub struct GroupKeys {
     stride: usize,
     least: Vec<i32>,
     second: Vec<i32>,
+    /// The cache lines of the rows that come next, which are fetched while tiles run.
+    ahead: Range<usize>,
 }
 
 impl GroupKeys {
     pub fn new(stride: usize) -> Self {
-        Self { rows: Vec::new(), stride, least: Vec::new(), second: Vec::new() }
+        Self { rows: Vec::new(), stride, least: Vec::new(), second: Vec::new(), ahead: 0..0 }
     }
 
     pub fn clear(&mut self) {
         self.rows.clear();
         self.least.clear();
         self.second.clear();
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, slot: usize, group: usize, [a, b, c, d]: [i32; QUARTET]) {
+        let (at, low, high) = (slot * self.stride + group, a.min(b), c.min(d));
+        let (least, second) = (low.min(high), low.max(high).min(a.max(b)).min(c.max(d)));
+        self.second[at] = self.second[at].min(second).min(self.least[at].max(least));
+        self.least[at] = self.least[at].min(least);
     }
 }
 
@@ -61,14 +74,37 @@ impl<'a> GroupScreen<'a> {
         keys.second.resize(keys.rows.len() * keys.stride, FAR);
     }
 
+    /// Has the coming screens fetch these rows from memory, a little at a time.
+    pub fn expect(&self, rows: Range<usize>, keys: &mut GroupKeys) {
+        let lines = self.coarse.opposites.row(0).len() / LANES;
+        keys.ahead = rows.start * lines..rows.end * lines;
+    }
+
     /// Screens one group for the rows at `slots`.
     #[simd]
     pub fn screen<S: Simd>(&self, simd: S, group: usize, slots: &[u32], keys: &mut GroupKeys) {
-        const ROWS: usize = 2;
+        // Only the widest vectors come with the registers for sixteen sums.
+        let fours = if S::i32s::LEN == LANES { (slots.len() + 1) / 4 * 4 } else { 0 };
+        let (first, rest) = slots.split_at(fours.min(slots.len()));
+        self.screen_by::<S, 4>(simd, group, first, keys);
+        self.screen_by::<S, 2>(simd, group, rest, keys);
+    }
+
+    #[inline(always)]
+    fn screen_by<S: Simd, const ROWS: usize>(
+        &self,
+        simd: S,
+        group: usize,
+        slots: &[u32],
+        keys: &mut GroupKeys,
+    ) {
         let (coarse, first) = (self.coarse, group * self.group_size);
+        let len = coarse.opposites.row(0).len() / S::i32s::LEN;
+        let load = inlined!(|row: &[i32], line: usize| {
+            S::i32s::from_slice(simd, &row[line * S::i32s::LEN..][..S::i32s::LEN])
+        });
         for quartet in (first..coarse.count().min(first + self.group_size)).step_by(QUARTET) {
-            let len = coarse.opposites.row(0).len() / LANES;
-            let center = |n: usize| &coarse.opposites.row(quartet + n).as_chunks().0[..len];
+            let center = |n: usize| &coarse.opposites.row(quartet + n)[..len * S::i32s::LEN];
             let points = [center(0), center(1), center(2), center(3)];
             let norms = i32x4::from_slice(simd, &coarse.half_norms[quartet..][..QUARTET]);
             let places = i32x4::from_fn(simd, |n| (quartet - first + n) as i32);
@@ -76,23 +112,24 @@ impl<'a> GroupScreen<'a> {
                 let mut rows = [&[][..]; ROWS];
                 for (at, row) in rows.iter_mut().enumerate() {
                     let (index, _) = keys.rows[slots[at.min(slots.len() - 1)] as usize];
-                    *row = &coarse.rows().row(index).as_chunks().0[..len];
+                    *row = &coarse.rows().row(index)[..len * S::i32s::LEN];
                 }
-                let zeros = [S::i32s::splat(simd, 0); ROWS * QUARTET];
-                let sums = tile(simd, TwoNativeProducts, zeros, len, Pairs { rows, points });
+                for line in keys.ahead.by_ref().take(len.div_ceil(3)) {
+                    coarse.rows().prefetch_line(line);
+                }
+                let operands = (
+                    inlined!(|line, at: usize| load(rows[at], line)),
+                    inlined!(|line, at: usize| load(points[at], line)),
+                );
+                let step = inlined!(|a, b, sum| Step::<S, _>::take(TwoNativeProducts, a, b, sum));
+                let sums: [_; ROWS] = crossed(S::i32s::splat(simd, 0), len, operands, step);
                 let mut products = [norms; ROWS];
-                for (products, sums) in products.iter_mut().zip(sums.as_chunks().0) {
+                for (products, sums) in products.iter_mut().zip(&sums) {
                     *products += lane_sums(simd, sums);
                 }
                 for (&slot, products) in slots.iter().zip(products) {
                     let halves = products + keys.rows[slot as usize].1;
-                    let at = slot as usize * keys.stride + group;
-                    let [a, b, c, d] = *((halves & !PLACE_BITS) | places);
-                    let (low, high) = (a.min(b), c.min(d));
-                    let (least, second) =
-                        (low.min(high), low.max(high).min(a.max(b)).min(c.max(d)));
-                    keys.second[at] = keys.second[at].min(second).min(keys.least[at].max(least));
-                    keys.least[at] = keys.least[at].min(least);
+                    keys.offer(slot as usize, group, *((halves & !PLACE_BITS) | places));
                 }
             }
         }

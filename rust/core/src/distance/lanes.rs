@@ -277,10 +277,8 @@ struct ToPoints<'a, T, const HEIGHT: usize> {
 }
 
 impl<S: Simd, T: Lane, const HEIGHT: usize> Operands<S, T::Vector<S>> for ToPoints<'_, T, HEIGHT> {
-    const PARTS: usize = 1;
-
     #[inline(always)]
-    fn get(&self, simd: S, axis: usize, _: usize, n: usize) -> (T::Vector<S>, T::Vector<S>) {
+    fn get(&self, simd: S, axis: usize, n: usize) -> (T::Vector<S>, T::Vector<S>) {
         let coordinate = self.points[axis].0[self.rows[n / T::PARTS] % LANES];
         (load(simd, &self.panel[axis].0, n % T::PARTS), T::Vector::splat(simd, coordinate))
     }
@@ -292,10 +290,8 @@ struct ToPoint<'a, T, A> {
 }
 
 impl<S: Simd, T: Lane, A: Borrow<[T; LANES]>> Operands<S, T::Vector<S>> for ToPoint<'_, T, A> {
-    const PARTS: usize = 1;
-
     #[inline(always)]
-    fn get(&self, simd: S, axis: usize, _: usize, n: usize) -> (T::Vector<S>, T::Vector<S>) {
+    fn get(&self, simd: S, axis: usize, n: usize) -> (T::Vector<S>, T::Vector<S>) {
         (
             load(simd, self.panel[axis].borrow(), n % T::PARTS),
             T::Vector::splat(simd, self.point[axis]),
@@ -310,10 +306,8 @@ struct ToBoxes<'a, T> {
 }
 
 impl<S: Simd, T: Lane> Operands<S, T::Vector<S>> for ToBoxes<'_, T> {
-    const PARTS: usize = 1;
-
     #[inline(always)]
-    fn get(&self, simd: S, axis: usize, _: usize, n: usize) -> (T::Vector<S>, T::Vector<S>) {
+    fn get(&self, simd: S, axis: usize, n: usize) -> (T::Vector<S>, T::Vector<S>) {
         let (low, high) = self.boxes[n / T::PARTS % 2];
         let coordinates = load(simd, &self.panel[axis].0, n % T::PARTS);
         (coordinates, coordinates.max(low[axis]).min(high[axis]))

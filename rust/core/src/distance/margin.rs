@@ -58,7 +58,7 @@ impl Margin {
 /// A centre out of range is put at NaN from every row, with the sign that sorts first.
 #[inline(always)]
 pub fn center_norm(norm: f32) -> f32 {
-    if norm.is_finite() { norm } else { -f32::NAN }
+    if norm <= LARGEST_NORM { norm } else { -f32::NAN }
 }
 
 /// The least two keys seen in each lane.

@@ -3,10 +3,10 @@
 //! Up to [`NARROW`] coordinates are added one by one, as a lane of an f64 tile adds them, so such
 //! tiles need no second opinion. Longer rows are added as [`super::exact`] adds them.
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::{f64x4, f64x8, prelude::*};
 
 use super::Row;
-use super::quads::walk;
+use super::quads::fold_quads;
 use super::step::{Step, with_step};
 use crate::base::Values;
 use crate::base::simd::with_simd;
@@ -89,20 +89,15 @@ impl Norm {
 #[inline(always)]
 fn by_quads<S: Simd, A: Copy + Default + Into<f64>, B: Copy + Default + Into<f64>>(
     simd: S,
-    step: impl Step<S, f64x4<S>>,
+    step: impl Step<S, f64x4<S>> + Step<S, f64x8<S>>,
     a: &[A],
     b: &[B],
     scales: [f64; 2],
 ) -> f64 {
-    let ([mut even, mut odd], b) = ([f64x4::splat(simd, 0.0); 2], &b[..a.len()]);
-    walk(
-        a.len(),
-        #[inline(always)]
-        |quad| {
-            let (a, b) = (quad.load(simd, a) * scales[0], quad.load(simd, b) * scales[1]);
-            (even, odd) = (odd, step.take(a, b, even));
-        },
-    );
+    let b = &b[..a.len()];
+    let (even, odd) = fold_quads!(simd, a.len(), |span, sum| {
+        step.take(span.load(simd, a) * scales[0], span.load(simd, b) * scales[1], sum)
+    });
     let sums = step.join(even, odd);
     let pairs = step.join(sums, sums.rotate_elements_left::<2>());
     step.join(pairs, pairs.rotate_elements_left::<1>())[0]

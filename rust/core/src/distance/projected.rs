@@ -9,6 +9,7 @@ use super::step::SquaredDifference;
 use super::tile::{self, LANES, Line, tile, with_tile_height};
 use super::{Frame, Row, Rows};
 use crate::base::Values;
+use crate::base::simd::inlined;
 
 /// Sixteen rows side by side, one in each lane.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,8 +24,7 @@ impl RowPanel {
         Self { lines: vec![Line([0.0; LANES]); width], norms: Line([0.0; LANES]) }
     }
 
-    /// Loads the rows at `first` plus each of `offsets`. Spare lanes keep what they had, or repeat
-    /// the last row.
+    /// Loads the rows at `first` plus each of `offsets`. What spare lanes hold has no meaning.
     #[simd]
     pub fn load<S: Simd>(
         &mut self,
@@ -57,23 +57,41 @@ impl RowPanel {
         row: impl Fn(u32) -> Row<'a>,
     ) {
         let lines = &mut self.lines[..frame.width()];
+        // Whole vectors are written a row to a line, and then turned about their diagonal.
+        let squares = lines[..frame.in_vectors::<S>()].as_chunks_mut::<LANES>().0;
+        let mut sums = [f32x16::splat(simd, 0.0); 4];
+        for lane in 0..if squares.is_empty() { 0 } else { LANES } {
+            let write = inlined!(|index: usize, moved: f32x16<S>| squares[index][lane].0 = *moved);
+            frame.walk_vectors(simd, row(offsets[lane.min(offsets.len() - 1)]), write);
+        }
+        for square in squares {
+            let columns = tile::turned(simd, square);
+            for axis in 0..LANES {
+                square[axis].0 = *columns[axis];
+                sums[axis % 4] = columns[axis].mul_add(columns[axis], sums[axis % 4]);
+            }
+        }
+        self.norms.0 = *((sums[0] + sums[1]) + (sums[2] + sums[3]));
+        if frame.in_vectors::<S>() == frame.width() {
+            return;
+        }
         for (quartet, offsets) in offsets.chunks(4).enumerate().take(LANES / 4) {
             let row = |at: usize| row(offsets[at.min(offsets.len() - 1)]);
             let mut sums = [f32x4::splat(simd, 0.0); 4];
-            frame.walk(
+            frame.walk_quads(
                 simd,
                 [row(0), row(1), row(2), row(3)],
                 #[inline(always)]
                 |quad, rows| {
-                    for (axis, (line, values)) in
-                        quad.of_mut(lines).iter_mut().zip(tile::transposed(rows)).enumerate()
-                    {
-                        line.0.as_chunks_mut().0[quartet] = *values;
-                        sums[axis] = values.mul_add(values, sums[axis]);
+                    let (lines, columns) = (quad.of_mut(lines), tile::transposed(rows));
+                    for axis in 0..quad.len {
+                        lines[axis].0.as_chunks_mut().0[quartet] = *columns[axis];
+                        sums[axis] = columns[axis].mul_add(columns[axis], sums[axis]);
                     }
                 },
             );
-            self.norms.0.as_chunks_mut().0[quartet] = *((sums[0] + sums[1]) + (sums[2] + sums[3]));
+            let norms = &mut self.norms.0.as_chunks_mut().0[quartet];
+            *norms = *((sums[0] + sums[1]) + (sums[2] + sums[3]) + f32x4::load_array(simd, *norms));
         }
     }
 

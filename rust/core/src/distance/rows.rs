@@ -130,8 +130,16 @@ impl<'a> Rows<'a> {
 
     /// Points that the library computed itself.
     pub fn of_points(points: &'a Points, weights: Option<&'a [f64]>) -> Self {
-        let matrix = points.as_matrix();
-        Self { matrix, weights, scales: None, magnitude: largest(matrix.values) }
+        Self {
+            weights,
+            magnitude: largest(Values::F64(points.values())),
+            ..Self::unmeasured(points)
+        }
+    }
+
+    /// The same without a pass over them, for work that needs no [`Self::magnitude`].
+    pub fn unmeasured(points: &'a Points) -> Self {
+        Self { matrix: points.as_matrix(), weights: None, scales: None, magnitude: LARGEST_VALUE }
     }
 
     /// As [`Self::new`], for all the rows of a batch fit, which must have something to fit.
@@ -200,8 +208,12 @@ impl<'a> Rows<'a> {
 
     #[inline(always)]
     pub fn row(&self, index: usize) -> Row<'a> {
-        let scale = self.scales.as_ref().map_or(1.0, |scales| scales[index]);
-        Row { values: self.matrix.row(index), scale }
+        Row { values: self.matrix.row(index), scale: self.scale(index) }
+    }
+
+    #[inline(always)]
+    pub(super) fn scale(&self, index: usize) -> f64 {
+        self.scales.as_ref().map_or(1.0, |scales| scales[index])
     }
 
     /// All values, if rows are just those.
@@ -246,10 +258,30 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// Those of the rows at `first` plus each of `offsets` that have weight. They are about to be read.
+    #[inline(always)]
+    pub fn batch<'b>(
+        &self,
+        first: usize,
+        offsets: &'b mut [u32],
+        weights: &'b mut Vec<f64>,
+    ) -> Batch<'b> {
+        weights.resize(offsets.len(), 0.0);
+        let mut count = 0;
+        for at in 0..offsets.len() {
+            let index = first + offsets[at] as usize;
+            self.prefetch(index);
+            (offsets[count], weights[count]) = (offsets[at], self.weight(index));
+            count += usize::from(weights[count] > 0.0);
+        }
+        Batch { first, offsets: &offsets[..count], weights: &weights[..count] }
+    }
+
     /// Copies of the chosen rows.
     pub fn gather(&self, indices: impl IntoIterator<Item = usize>) -> Points {
-        let mut points = Points::zeros(self.width(), 0);
-        indices.into_iter().for_each(|index| self.row(index).copy_to(points.grow()));
+        let indices = indices.into_iter();
+        let mut points = Points::with_capacity(self.width(), indices.size_hint().0);
+        indices.for_each(|index| self.row(index).copy_to(points.grow()));
         points
     }
 }

@@ -8,8 +8,9 @@ use fearless_simd_macros::simd;
 use super::frame::LARGEST_NORM;
 use super::margin::{Margin, center_norm, least_two};
 use super::step::Product;
-use super::tile::{self, LANES, Line, lanes_of, tile, with_tile_height};
-use super::{Frame, Row, RowPanel};
+use super::tile::{self, CONSECUTIVE, LANES, Line, lanes_of, tile, with_tile_height};
+use super::{Frame, Row, RowPanel, Rows, blocks, with_scratch};
+use crate::base::simd::inlined;
 
 #[derive(Clone, Debug)]
 pub struct Screen {
@@ -53,19 +54,48 @@ impl Screen {
         self.count.div_ceil(LANES)
     }
 
+    /// Makes these rows the centres, which is quicker than setting each.
+    #[simd]
+    pub fn fill<S: Simd>(&mut self, simd: S, centers: &Rows) {
+        let (width, mut turned) = (self.frame.width(), RowPanel::new(self.frame.width()));
+        self.count = centers.len();
+        self.lines.resize(self.panels() * (width + 1), Line([0.0; LANES]));
+        let (zero, lanes) = (f32x16::splat(simd, 0.0), u32x16::load_array(simd, CONSECUTIVE));
+        for (own, panel) in blocks(0..self.count, LANES).zip(self.lines.chunks_exact_mut(width + 1))
+        {
+            turned.load(simd, &self.frame, centers, own.start, &CONSECUTIVE[..own.len()]);
+            let (is_used, mut sums) = (lanes.simd_lt(own.len() as u32), [zero; 8]);
+            for (to, from) in panel[1..].chunks_mut(8).zip(turned.lines().chunks(8)) {
+                for (at, sum) in sums.iter_mut().enumerate() {
+                    if let Some((to, from)) = to.get_mut(at).zip(from.get(at)) {
+                        let values = is_used.select(f32x16::load_array_ref(simd, &from.0), zero);
+                        (to.0, *sum) = (*(values * -2.0), values.mul_add(values, *sum));
+                    }
+                }
+            }
+            let [a, b, c, d, e, f, g, h] = sums;
+            let norms = ((a + b) + (c + d)) + ((e + f) + (g + h));
+            panel[0].0 = is_used.select(norms, zero + f32::INFINITY).to_array();
+            panel[0].0[..own.len()].iter_mut().for_each(|norm| *norm = center_norm(*norm));
+        }
+    }
+
     /// Moves a centre, or adds the next one.
     #[simd]
-    pub fn set<S: Simd>(&mut self, simd: S, center: usize, point: &[f64], scratch: &mut [f32]) {
+    pub fn set<S: Simd>(&mut self, simd: S, center: usize, point: Row) {
         let height = self.frame.width() + 1;
         self.count = self.count.max(center + 1);
         if self.lines.len() < self.panels() * height {
+            self.lines.reserve(height);
             self.lines.push(Line([f32::INFINITY; LANES]));
             self.lines.resize(self.panels() * height, Line([0.0; LANES]));
         }
         let panel = &mut self.lines[center / LANES * height..][..height];
-        let norm = self.frame.project(simd, point.into(), scratch);
-        panel[0].0[center % LANES] = center_norm(norm);
-        tile::set_lane(&mut panel[1..], center, scratch.iter().map(|value| -2.0 * value));
+        let write = inlined!(|moved: &mut [f32]| {
+            panel[0].0[center % LANES] = center_norm(self.frame.project(simd, point, moved));
+            tile::set_lane(&mut panel[1..], center, moved.iter().map(|value| -2.0 * value));
+        });
+        with_scratch(point.width(), write);
     }
 
     #[inline(always)]
@@ -78,11 +108,32 @@ impl Screen {
     /// Screens all centres for a panel of rows. Lanes hold rows, so nothing is done row by row.
     #[inline(always)]
     pub fn nearest<S: Simd>(&self, simd: S, rows: &RowPanel) -> Nearest<S> {
-        with_tile_height!(S, self.scan_centers(simd, rows))
+        with_tile_height!(S, self.scan_centers(simd, rows, inlined!(|_, squares| squares)))
+    }
+
+    /// The same once each square is multiplied by what `factors` gives for its centre: at most 1 and
+    /// within a few roundings, or infinity to leave the centre out.
+    #[inline(always)]
+    pub fn nearest_scaled<S: Simd>(
+        &self,
+        simd: S,
+        rows: &RowPanel,
+        factors: impl Fn(usize) -> f32x16<S>,
+    ) -> Nearest<S> {
+        let scale = inlined!(|center, squares: f32x16<S>| {
+            let factors = factors(center);
+            factors.simd_le(1.0).select(squares * factors, factors)
+        });
+        with_tile_height!(S, self.scan_centers(simd, rows, scale))
     }
 
     #[inline(always)]
-    fn scan_centers<S: Simd, const HEIGHT: usize>(&self, simd: S, rows: &RowPanel) -> Nearest<S> {
+    fn scan_centers<S: Simd, const HEIGHT: usize>(
+        &self,
+        simd: S,
+        rows: &RowPanel,
+        adjust: impl Fn(usize, f32x16<S>) -> f32x16<S>,
+    ) -> Nearest<S> {
         let (lines, norms) = (rows.lines(), rows.norms(simd));
         let (best, labels) = least_two::<S, HEIGHT>(
             simd,
@@ -98,7 +149,9 @@ impl Screen {
                 let operands = |axis: usize, n: usize| (&lines[axis], centers[axis].0[lane + n]);
                 let squares = tile(simd, Product, start, lines.len(), operands);
                 let mut bits = [i32x16::splat(simd, 0); HEIGHT];
-                bits.iter_mut().zip(squares).for_each(|(bits, squares)| *bits = squares.bitcast());
+                for n in 0..HEIGHT {
+                    bits[n] = adjust(first + n, squares[n]).bitcast();
+                }
                 bits
             },
         );

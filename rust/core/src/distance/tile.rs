@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 
 use super::step::Step;
@@ -47,6 +47,22 @@ pub fn transposed<S: Simd, V: SimdBase<S>>([a, b, c, d]: [V; 4]) -> [V; 4] {
     [x, y, z, w]
 }
 
+/// The same for sixteen lines.
+#[inline(always)]
+pub fn turned<S: Simd>(simd: S, square: &[Line; LANES]) -> [f32x16<S>; LANES] {
+    let mut lines = [f32x16::splat(simd, 0.0); LANES];
+    for at in 0..LANES {
+        lines[at] = f32x16::load_array_ref(simd, &square[at].0);
+    }
+    for _ in 0..LANES.ilog2() {
+        let before = lines;
+        for at in 0..LANES / 2 {
+            (lines[2 * at], lines[2 * at + 1]) = before[at].interleave(before[at + LANES / 2]);
+        }
+    }
+    lines
+}
+
 /// The positions of the set bits, in order.
 #[inline(always)]
 pub fn lanes_of(mut bits: u64) -> impl Iterator<Item = usize> {
@@ -85,18 +101,17 @@ pub fn tile<S: Simd, V: SimdBase<S>, O: Operands<S, V>, const N: usize>(
     width: usize,
     operands: O,
 ) -> [V; N] {
-    let lines_per_run = RUN / O::PARTS;
-    if width <= lines_per_run {
+    if width <= RUN {
         return run(simd, step, start, 0..width, &operands);
     }
     let (mut sums, mut done) = (start, 0);
     while done < width {
         let zeros = [V::splat(simd, Default::default()); N];
-        let more = run(simd, step, zeros, done..width.min(done + lines_per_run), &operands);
+        let more = run(simd, step, zeros, done..width.min(done + RUN), &operands);
         for n in 0..N {
             sums[n] = step.join(sums[n], more[n]);
         }
-        done += lines_per_run;
+        done += RUN;
     }
     sums
 }
@@ -110,21 +125,17 @@ fn run<S: Simd, V: SimdBase<S>, O: Operands<S, V>, const N: usize>(
     operands: &O,
 ) -> [V; N] {
     for line in lines {
-        for part in 0..O::PARTS {
-            for (n, sum) in sums.iter_mut().enumerate() {
-                let (a, b) = operands.get(simd, line, part, n);
-                *sum = step.take(a, b, *sum);
-            }
+        for (n, sum) in sums.iter_mut().enumerate() {
+            let (a, b) = operands.get(simd, line, n);
+            *sum = step.take(a, b, *sum);
         }
     }
     sums
 }
 
-/// The two vectors that sum `n` takes from each part of each line.
+/// The two vectors that sum `n` takes from each line.
 pub trait Operands<S: Simd, V: SimdBase<S>> {
-    const PARTS: usize;
-
-    fn get(&self, simd: S, line: usize, part: usize, n: usize) -> (V, V);
+    fn get(&self, simd: S, line: usize, n: usize) -> (V, V);
 }
 
 /// A function of `(line, n)` that gives a line of a panel, and a coordinate to broadcast.
@@ -132,10 +143,8 @@ impl<'a, S: Simd, V: SimdBase<S>, F> Operands<S, V> for F
 where
     F: Fn(usize, usize) -> (&'a Line<V::Array>, V::Element),
 {
-    const PARTS: usize = 1;
-
     #[inline(always)]
-    fn get(&self, simd: S, line: usize, _: usize, n: usize) -> (V, V) {
+    fn get(&self, simd: S, line: usize, n: usize) -> (V, V) {
         let (line, value) = self(line, n);
         (V::load_array_ref(simd, &line.0), V::splat(simd, value))
     }
@@ -166,24 +175,6 @@ pub fn crossed<Sum: Copy, A: Copy, B: Copy, const R: usize, const C: usize>(
         }
     }
     sums
-}
-
-/// Every pair of some `rows` and `points`, with coordinates in the lanes. No data is rearranged,
-/// so any few can meet, but the caller must add up the lanes of each sum.
-pub struct Pairs<'a, const R: usize, const P: usize> {
-    pub rows: [&'a [[i32; LANES]]; R],
-    pub points: [&'a [[i32; LANES]]; P],
-}
-
-impl<S: Simd, const R: usize, const P: usize> Operands<S, S::i32s> for Pairs<'_, R, P> {
-    const PARTS: usize = LANES / S::i32s::LEN;
-
-    #[inline(always)]
-    fn get(&self, simd: S, line: usize, part: usize, n: usize) -> (S::i32s, S::i32s) {
-        let lanes = part * S::i32s::LEN..(part + 1) * S::i32s::LEN;
-        let (row, point) = (&self.rows[n / P][line], &self.points[n % P][line]);
-        (S::i32s::from_slice(simd, &row[lanes.clone()]), S::i32s::from_slice(simd, &point[lanes]))
-    }
 }
 
 /// The most roundings that any term of a tile's sum goes through.

@@ -10,7 +10,7 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::bounds::{Assignment, Context, Drift, Grouping, Halves, Move, UNASSIGNED};
+use super::bounds::{Assignment, Context, Drift, Grouping, Halves, Move, Shift, UNASSIGNED};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Points, Result, ensure_memory};
 use crate::distance::tile::LANES;
@@ -56,19 +56,20 @@ impl Lloyd {
         let mut shards = Shards::new(rows, &centers, self.max_iterations, control)?;
         let grouping = shards.grouping;
         let mut drift = Drift::none(&centers, grouping);
-        let (mut iterations, mut has_converged, mut least_shift) = (0, false, None);
+        let (mut iterations, mut has_converged, mut least_shift) = (0, false, 0.0);
         let mut shift = f64::INFINITY;
         while iterations < self.max_iterations && !has_converged {
             let has_moves = shards.update(rows, &centers, &drift, control)?;
             let mut totals = shards.merged();
-            let least_shift = *least_shift
-                .get_or_insert_with(|| self.tolerance * variance(rows.width(), totals.iter()));
+            if iterations == 0 && self.tolerance > 0.0 {
+                least_shift = self.tolerance * variance(rows.width(), totals.iter());
+            }
 
             let has_relocated =
                 shards.relocate_empty(rows, centers.points(), self.metric, &mut totals, control)?;
             let moves = self.move_centers(&mut centers, &totals, has_relocated);
             shift = moves.iter().sum();
-            drift = Drift::none(&centers, grouping);
+            drift.clear();
             (0..).zip(moves).for_each(|(center, squared)| drift.add(center, squared, &centers));
             if grouping == Grouping::All && rows.len() >= 64 * centers.len() && shift > 0.0 {
                 drift.localise(&centers, totals.iter().map(Group::variance));
@@ -193,9 +194,12 @@ struct Shards {
 impl Shards {
     fn new(rows: &Rows, centers: &Centers, passes: usize, control: &Control) -> Result<Self> {
         let (count, width) = (centers.len(), rows.width());
-        let mut coarse = CoarseScreen::rows_if_worthwhile(rows, centers, passes, control)?;
-        let panels =
-            coarse.take_if(|_| count == 2).map(|it| CoarsePanels::new(it, control)).transpose()?;
+        let (coarse, panels) =
+            match CoarseScreen::grain_if_worthwhile(rows, centers, passes, control)? {
+                Some(grain) if count == 2 => (None, Some(CoarsePanels::new(rows, grain, control)?)),
+                Some(grain) => (Some(CoarseRows::new(rows, rows.len(), grain, control)?), None),
+                None => (None, None),
+            };
         let grouping = Grouping::best(centers, coarse.is_some());
         // Enough shards to share among threads, but few enough that merging them stays cheap.
         let by_work = rows.len() * centers.cycles_per_row() / 200_000;
@@ -231,12 +235,16 @@ impl Shards {
         let cycles = rows.len() * centers.cycles_per_row() / 2;
         let has_moves = control.map(cycles, tasks, |(mut piece, statistics)| {
             let mut tally = Tally { statistics, has_moves: false, spoiled: Vec::new() };
-            let mut apply = |moves: &[Move]| with_simd!(simd => tally.apply(simd, rows, moves));
             match &halves {
                 Some(halves) => {
+                    let mut apply = |shift: Shift| tally.apply_all(rows, shift);
                     with_simd!(simd => halves.update(simd, piece.first, piece.labels, &mut apply))
                 }
-                None => piece.update(context, &mut apply),
+                None => {
+                    let mut apply =
+                        |moves: &[Move]| with_simd!(simd => tally.apply(simd, rows, moves));
+                    piece.update(context, &mut apply)
+                }
             }?;
             tally.recount(rows, piece.first, piece.labels);
             Ok(tally.has_moves)
@@ -303,6 +311,17 @@ impl Tally<'_> {
                 self.statistics.add(simd, to as usize, row, weight);
             }
         }
+    }
+
+    /// The same for rows that all go one way, which are quicker to add up first.
+    fn apply_all(&mut self, rows: &Rows, Shift { batch, from, to }: Shift) {
+        self.has_moves = true;
+        Moments::with_group_of(rows, batch, |group| {
+            if from != UNASSIGNED && !self.statistics.remove_group(from as usize, group) {
+                self.spoiled.push(from);
+            }
+            self.statistics.absorb(to as usize, group);
+        });
     }
 
     /// Adds up the spoiled clusters again, from the labels of the rows from `first` on.

@@ -5,7 +5,6 @@
 //! the summary's sums right. It does steer later results, so it is saved.
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
-use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::{Group, Moments};
@@ -58,8 +57,8 @@ impl Guide {
         guide
     }
 
-    pub fn is_sound(&self, width: usize) -> bool {
-        self.frame.width() == width && self.panel.lines().len() == width && self.count <= LANES
+    pub fn is_sound(&self, width: usize, count: usize) -> bool {
+        self.frame.width() == width && self.panel.lines().len() == width && self.count == count
     }
 
     /// Rewrites or adds one entry. Returns false if the part lies beyond the guide's frame.
@@ -169,8 +168,12 @@ impl Guide {
     }
 
     /// For each part, the first part of its group once Ward's method has left `groups`.
-    #[simd]
-    pub fn ward_leaders<S: Simd>(&self, simd: S, groups: usize) -> [usize; LANES] {
+    pub fn ward_leaders(&self, groups: usize) -> [usize; LANES] {
+        with_simd!(simd => self.merge_down(simd, groups))
+    }
+
+    #[inline(always)]
+    fn merge_down<S: Simd>(&self, simd: S, groups: usize) -> [usize; LANES] {
         let mut weights = f32x16::load_array_ref(simd, &self.weights);
         let mut costs = [weights; LANES];
         self.panel.squares_to(simd, &self.panel, self.count, &mut costs);

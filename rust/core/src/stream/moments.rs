@@ -5,10 +5,11 @@
 
 use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::base::Points;
 use crate::base::simd::with_simd;
-use crate::distance::{Row, exact};
+use crate::distance::{Batch, Row, Rows, exact};
 
 /// A removal that leaves less than this share of a sum has cancelled too many of its digits.
 const LEAST_REMAINDER: f64 = 1e-4;
@@ -41,9 +42,14 @@ impl Group<'_> {
 
     /// The scatter that merging two groups would add (Ward's criterion).
     pub fn merge_cost(self, other: Group) -> f64 {
+        self.reduced_weight(other) * exact::between(self.mean, other.mean)
+    }
+
+    /// That cost for each unit of squared distance between the means.
+    #[inline]
+    pub fn reduced_weight(self, other: Group) -> f64 {
         let (a, b) = (self.weight, other.weight);
-        let reduced_weight = if a > 0.0 { a * (b / (a + b)) } else { 0.0 };
-        reduced_weight * exact::between(self.mean, other.mean)
+        if a > 0.0 { a * (b / (a + b)) } else { 0.0 }
     }
 }
 
@@ -68,9 +74,25 @@ impl Moments {
         all
     }
 
+    /// Lends the group of a batch that is not empty. Sums are about the heaviest row, so they cancel
+    /// no more digits than the number of rows has.
+    pub fn with_group_of<T>(rows: &Rows, batch: Batch, work: impl FnOnce(Group) -> T) -> T {
+        let (mut weight, mut heaviest) = (0.0, (0, 0.0));
+        for row in batch.iter() {
+            weight += row.1;
+            if row.1 > heaviest.1 {
+                heaviest = row;
+            }
+        }
+        let mut mean = SmallVec::<[f64; 32]>::from_elem(0.0, rows.width());
+        rows.row(heaviest.0).copy_to(&mut mean);
+        let scatter = with_simd!(simd => exact::move_to_mean(simd, &mut mean, rows, batch, weight));
+        work(Group { weight, mean: &mean, scatter: scatter.max(0.0) })
+    }
+
     /// No groups, but room for `count`.
     pub fn with_capacity(width: usize, count: usize) -> Self {
-        let means = Points::new(width, Vec::with_capacity(width * count));
+        let means = Points::with_capacity(width, count);
         Self { weights: Vec::with_capacity(count), means, scatters: Vec::with_capacity(count) }
     }
 
@@ -167,6 +189,15 @@ impl Moments {
         self.weights[index] = after;
         self.scatters[index] = (scatter - before * share * squared).max(0.0);
         self.scatters[index] >= scatter * LEAST_REMAINDER
+    }
+
+    /// The same for a group of rows.
+    pub fn remove_group(&mut self, index: usize, group: Group) -> bool {
+        let scatter = self.scatters[index];
+        let has_rest =
+            with_simd!(simd => self.remove(simd, index, group.mean.into(), group.weight));
+        self.scatters[index] = (self.scatters[index] - group.scatter).max(0.0);
+        has_rest && self.scatters[index] >= scatter * LEAST_REMAINDER
     }
 
     /// Empties a group, which keeps its place.

@@ -44,7 +44,7 @@ impl Summary {
     pub fn is_sound(&self, width: usize) -> bool {
         (self.parts.is_sound(width) && self.parts.len() <= BUDGET)
             && self.parts.weights().iter().all(|weight| *weight > 0.0)
-            && self.guide.as_ref().is_none_or(|guide| guide.is_sound(width))
+            && self.guide.as_ref().is_none_or(|guide| guide.is_sound(width, self.parts.len()))
     }
 
     pub fn parts(&self) -> &Moments {
@@ -56,8 +56,7 @@ impl Summary {
         self.scatter
     }
 
-    /// Adds the rows of a batch. `panel` is scratch
-    /// space for batches, which a single row does without.
+    /// Adds the rows of a batch. `panel` is scratch space, which a single row does without.
     #[simd]
     pub fn add<S: Simd>(
         &mut self,
@@ -138,7 +137,7 @@ impl Summary {
 
     fn make_room(&mut self) {
         if self.parts.len() == BUDGET {
-            merge_down(&mut self.parts, AFTER_MERGING);
+            self.parts.fold_into(&Guide::new(&self.parts).ward_leaders(AFTER_MERGING));
             self.start_afresh();
         }
     }
@@ -150,14 +149,15 @@ impl Summary {
 
     /// The parts, merged into two. There must be that many.
     pub fn halves(&self) -> Moments {
-        let mut halves = self.parts.clone();
-        merge_down(&mut halves, 2);
+        // The guide may lag, but it only has to find the sides.
+        let leaders = match &self.guide {
+            Some(guide) => guide.ward_leaders(2),
+            None => Guide::new(&self.parts).ward_leaders(2),
+        };
+        let mut halves = Moments::empty(self.parts.width(), 2);
+        with_simd!(simd => for (part, leader) in self.parts.iter().zip(leaders) {
+            halves.absorb_with(simd, usize::from(leader > 0), part);
+        });
         halves
     }
-}
-
-/// Merges the cheapest pair of parts until `count` are left.
-fn merge_down(parts: &mut Moments, count: usize) {
-    let guide = Guide::new(parts);
-    parts.fold_into(&with_simd!(simd => guide.ward_leaders(simd, count)));
 }

@@ -25,6 +25,12 @@ impl Drift {
         }
     }
 
+    pub fn clear(&mut self) {
+        self.of_center.fill(0.0);
+        self.of_group.fill(0.0);
+        self.nearby.clear();
+    }
+
     /// Adds a move of one centre, given its squared length.
     pub fn add(&mut self, center: usize, squared: f64, centers: &Centers) {
         let moved = (self.of_center[center] + in_frame(squared, centers)) * UP * UP;

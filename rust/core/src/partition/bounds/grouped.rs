@@ -5,14 +5,17 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::{Context, DOWN, Move, Piece, UNASSIGNED, UP, in_frame};
 use crate::base::Result;
 use crate::base::simd::with_simd;
-use crate::distance::tile::{LANES, lanes_of};
+use crate::distance::tile::LANES;
 use crate::distance::{GroupKeys, GroupScreen, Row, blocks, exact};
+
+/// The most rows that are brought up to date together.
+const BLOCK: usize = 256;
 
 pub fn update(
     piece: &mut Piece,
@@ -22,20 +25,25 @@ pub fn update(
 ) -> Result<()> {
     let (width, stride) = (context.rows.width(), context.drift.of_group.len());
     // A block's rows stay in the second-level cache while the groups pass by.
-    let size = ((1 << 17) / width).clamp(16, 256).min(piece.labels.len());
+    let size = ((1 << 17) / width).clamp(16, BLOCK).min(piece.labels.len());
     let mut update = Update {
         context,
         screen,
         stride,
         doubtful: Vec::new(),
         keys: GroupKeys::new(stride),
-        needs: vec![Vec::new(); context.drift.grouping.of(context.centers.len() - 1) + 1],
+        groups: context.group_of(context.centers.len() as u32 - 1) + 1,
+        needs: vec![[0; BLOCK]; stride / LANES],
         moves: Vec::new(),
     };
     for block in blocks(0..piece.labels.len(), size) {
         context.control.check()?;
         with_simd!(simd => {
-            update.find_doubtful(simd, piece, block);
+            update.find_doubtful(simd, piece, block.clone());
+            if 2 * update.doubtful.len() > size {
+                let next = piece.first + block.end;
+                screen.expect(next..next + size, &mut update.keys);
+            }
             update.screen_needed(simd);
             update.find_open_groups(simd, piece);
             update.screen_needed(simd);
@@ -55,8 +63,9 @@ struct Update<'a> {
     /// Offsets of the rows whose bounds no longer prove their label. A row's slot is its place here.
     doubtful: Vec<usize>,
     keys: GroupKeys,
-    /// For each group, the slots of the rows that it must be screened for.
-    needs: Vec<Vec<u32>>,
+    groups: usize,
+    /// For each sixteen groups and each slot, a bit for the groups that must be screened.
+    needs: Vec<[u32; BLOCK]>,
     moves: Vec<Move>,
 }
 
@@ -70,7 +79,7 @@ impl Update<'_> {
         for at in block {
             let lower = &mut piece.lower[at * self.stride..][..self.stride];
             if piece.labels[at] == UNASSIGNED {
-                lower[self.needs.len()..].fill(f32::INFINITY);
+                lower[self.groups..].fill(f32::INFINITY);
             } else {
                 piece.upper[at] =
                     (piece.upper[at] + drift.of_center[piece.labels[at] as usize]) * UP;
@@ -81,7 +90,8 @@ impl Update<'_> {
                     continue;
                 }
             }
-            self.needs[self.context.group_of(piece.labels[at])].push(self.doubtful.len() as u32);
+            let own = self.context.group_of(piece.labels[at]);
+            self.needs[own / LANES][self.doubtful.len()] = 1 << (own % LANES);
             self.doubtful.push(at);
             self.screen.enlist(simd, piece.first + at, &mut self.keys);
         }
@@ -93,25 +103,29 @@ impl Update<'_> {
             let own = self.context.group_of(piece.labels[at]);
             let upper = self.screen.upper(simd, &self.keys, slot, own);
             let lower = piece.lower[at * self.stride..][..self.stride].as_chunks().0;
-            for (first, lower) in (0..).step_by(LANES).zip(lower) {
+            for (needs, lower) in self.needs.iter_mut().zip(lower) {
                 let open = !f32x16::load_array_ref(simd, lower).simd_gt(upper);
-                for group in lanes_of(open.to_bitmask()).map(|lane| first + lane) {
-                    if let Some(needs) = self.needs.get_mut(group).filter(|_| group != own) {
-                        needs.push(slot as u32);
-                    }
-                }
+                needs[slot] = open.to_bitmask() as u32;
             }
+            self.needs[own / LANES][slot] &= !(1 << (own % LANES));
         }
     }
 
-    #[inline(always)]
+    #[simd]
     fn screen_needed<S: Simd>(&mut self, simd: S) {
-        for (group, slots) in
-            self.needs.iter_mut().enumerate().filter(|(_, slots)| !slots.is_empty())
-        {
-            self.screen.screen(simd, group, slots, &mut self.keys);
-            slots.clear();
+        let (mut slots, len) = ([0; BLOCK + LANES], self.doubtful.len().next_multiple_of(LANES));
+        for group in 0..self.groups {
+            let (mut next, mut count) = (u32x16::from_fn(simd, |lane| lane as u32), 0);
+            for needs in self.needs[group / LANES][..len].as_chunks().0 {
+                let is_needed =
+                    (u32x16::load_array_ref(simd, needs) & (1 << (group % LANES))).simd_gt(0);
+                next.compress(is_needed).store_slice(&mut slots[count..][..LANES]);
+                count += is_needed.to_bitmask().count_ones() as usize;
+                next += LANES as u32;
+            }
+            self.screen.screen(simd, group, &slots[..count], &mut self.keys);
         }
+        self.needs.iter_mut().for_each(|needs| needs[..len].fill(0));
     }
 
     #[simd]

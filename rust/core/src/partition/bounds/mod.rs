@@ -14,7 +14,7 @@ mod single;
 use std::ops::Range;
 
 pub use drift::Drift;
-pub use halves::Halves;
+pub use halves::{Halves, Shift};
 
 use crate::base::{Control, Result};
 use crate::distance::tile::LANES;

@@ -132,7 +132,11 @@ impl KMeans {
 
     /// Reviews a cluster that is due. Returns whether a centre moved.
     pub(super) fn review(&mut self, label: usize, control: &Control) -> Result<bool> {
-        self.repair(control, |repair| repair.review(label))
+        let rows = Some(self.clock.horizon().max(1.0));
+        self.repair(control, |repair| {
+            repair.rows = rows;
+            repair.review(label)
+        })
     }
 
     /// Reclusters all summaries.
@@ -188,13 +192,17 @@ impl KMeans {
 
     /// Ends a call, and returns its events.
     pub(super) fn finish(&mut self) -> Vec<Event> {
-        self.codebook_mut().unit = self.clock.unit();
+        if self.codebook.unit != self.clock.unit() {
+            self.codebook_mut().unit = self.clock.unit();
+        }
         std::mem::take(&mut self.events)
     }
 
     pub(super) fn outcome(&mut self, rows: &Rows, labels: Vec<u32>) -> Outcome {
         self.magnitude = self.magnitude.max(rows.magnitude());
-        self.codebook_mut().is_float32 &= rows.is_float32();
+        if self.codebook.is_float32 && !rows.is_float32() {
+            self.codebook_mut().is_float32 = false;
+        }
         let labels = labels.into_iter().map(|label| label as i32).collect();
         Outcome { labels: Labels::Short(labels), events: self.finish() }
     }
@@ -209,9 +217,10 @@ impl KMeans {
                     self.clusters[0].insert(part);
                     continue;
                 };
-                let (label, is_new) = self.label_for(place);
+                let count = self.clusters.len();
+                let (label, _) = self.label_for(place);
                 self.clusters[label].insert(part);
-                if is_new {
+                if label == count {
                     self.report(EventKind::Born, label);
                 }
             }

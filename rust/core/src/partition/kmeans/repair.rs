@@ -7,11 +7,13 @@
 //! same time however many clusters there are. The move is that of Fritzke's LBG-U (1997).
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-use crate::base::{Control, Points, Result};
+use crate::base::simd::with_simd;
+use crate::base::{Buckets, Control, Points, Result};
 use crate::distance::{Metric, Rows, exact};
 use crate::partition::lloyd::{Lloyd, Solution};
-use crate::stream::{Cluster, EventKind, Moments, Shift};
+use crate::stream::{Cluster, EventKind, Group, Moments, Shift};
 
 /// The clusters around each end of a move that take part in its trial.
 const NEIGHBOURS: usize = 6;
@@ -19,6 +21,9 @@ const TRIAL_ITERATIONS: usize = 5;
 const POLISH_ITERATIONS: usize = 16;
 /// The share of the cost nearby that a move must save. Labels should not change for less.
 const LEAST_SAVING: f64 = 1e-3;
+
+/// From twice this, short streams end measurably worse.
+const CHANCE_ROWS: f64 = 2.0;
 
 /// The least ratio of gain to cost at which a move is tried.
 ///
@@ -47,6 +52,8 @@ pub struct Repair<'a> {
     pub metric: Metric,
     pub control: &'a Control<'a>,
     pub bar: Bar,
+    /// The rows that the clusters hold, where gains that chance explains are to be left alone.
+    pub rows: Option<f64>,
     pub shifts: Vec<Shift>,
 }
 
@@ -68,6 +75,8 @@ impl Pool {
     }
 }
 
+type Ranking = SmallVec<[(f64, usize); NEIGHBOURS + 1]>;
+
 /// The cheapest way to free a centre.
 #[derive(Clone, Copy)]
 struct Removal {
@@ -82,7 +91,7 @@ impl<'a> Repair<'a> {
         bar: Bar,
         control: &'a Control<'a>,
     ) -> Self {
-        Self { clusters, metric, control, bar, shifts: Vec::new() }
+        Self { clusters, metric, control, bar, rows: None, shifts: Vec::new() }
     }
 
     /// Lets all parts find their nearest centre again.
@@ -123,10 +132,11 @@ impl<'a> Repair<'a> {
         self.clusters[label].follow_anchor();
         let mut gain = self.clusters[label].resolved_scatter().max(0.0);
         let is_divisible = self.clusters[label].summary().parts().len() > 1;
-        if is_divisible && gain > self.bar.0 * self.least_known_removal(label).1 {
+        let chance = self.chance_gain(label);
+        if is_divisible && gain - chance > self.bar.0 * self.least_known_removal(label).1 {
             let halves = self.clusters[label].summary().halves();
             gain = halves.get(0).merge_cost(halves.get(1));
-            if let Some(removal) = self.removal_below(gain / self.bar.0, label) {
+            if let Some(removal) = self.removal_below((gain - chance) / self.bar.0, label) {
                 let has_moved = self.try_move(label, &halves, removal)?;
                 self.bar = self.bar.times(if has_moved { 0.8 } else { 1.15 });
                 if has_moved {
@@ -134,9 +144,17 @@ impl<'a> Repair<'a> {
                 }
             }
         }
-        let needed = self.bar.0 * self.least_known_removal(label).1;
+        let needed = chance + self.bar.0 * self.least_known_removal(label).1;
         self.clusters[label].headroom = (needed - gain).max(0.5 * gain);
         Ok(false)
+    }
+
+    /// What a split gains even where there is nothing to find: the cost of a few ordinary rows.
+    /// Without it, a young model would keep trading one stray row's centre for another's.
+    fn chance_gain(&self, except: usize) -> f64 {
+        let others = self.clusters.iter().enumerate().filter(|(label, _)| *label != except);
+        let cost = others.map(|(_, cluster)| cluster.total().scatter);
+        self.rows.map_or(0.0, |rows| CHANCE_ROWS * cost.sum::<f64>() / rows)
     }
 
     fn least_known_removal(&self, except: usize) -> (usize, f64) {
@@ -157,7 +175,7 @@ impl<'a> Repair<'a> {
                 break;
             }
             let total = self.clusters[freed].total();
-            let (cost, heir) = self.rank(freed, 1, |other| total.merge_cost(other.total()))[0];
+            let (cost, heir) = self.rank(freed, 1, |other| total.reduced_weight(other))[0];
             self.clusters[freed].removal_cost = cost;
             if cost <= known {
                 // Of a pair, the heavier keeps its label.
@@ -170,25 +188,27 @@ impl<'a> Repair<'a> {
         None
     }
 
-    /// The `count` clusters other than `label` with the least `key`, in order.
-    fn rank(&self, label: usize, count: usize, key: impl Fn(&Cluster) -> f64) -> Vec<(f64, usize)> {
-        let mut least: Vec<(f64, usize)> = Vec::with_capacity(count + 1);
-        for (other, cluster) in self.clusters.iter().enumerate().filter(|(at, _)| *at != label) {
-            let key = key(cluster);
+    /// The `count` other clusters nearest to `label`, in order, by squared distance times `factor`.
+    fn rank(&self, label: usize, count: usize, factor: impl Fn(Group) -> f64) -> Ranking {
+        let (mean, mut least) = (self.clusters[label].total().mean, Ranking::new());
+        let others = self.clusters.iter().enumerate().filter(|(at, _)| *at != label);
+        with_simd!(simd => for (other, cluster) in others {
+            let total = cluster.total();
+            let key = factor(total) * exact::squared(simd, mean.into(), total.mean);
             if least.len() < count || key < least[count - 1].0 {
                 least.insert(least.partition_point(|(known, _)| *known <= key), (key, other));
                 least.truncate(count);
             }
-        }
+        });
         least
     }
 
     fn try_move(&mut self, divided: usize, halves: &Moments, removal: Removal) -> Result<bool> {
         let Removal { freed, heir } = removal;
-        let mut members = vec![divided, freed];
+        let mut members = Vec::with_capacity(2 * NEIGHBOURS + 3);
+        members.extend([divided, freed]);
         for end in [divided, freed] {
-            let mean = self.clusters[end].total().mean;
-            let near = self.rank(end, NEIGHBOURS, |other| exact::between(other.total().mean, mean));
+            let near = self.rank(end, NEIGHBOURS, |_| 1.0);
             for label in near.into_iter().map(|(_, label)| label).chain([heir]) {
                 // An empty cluster would be relocated by the iteration, unasked.
                 if !members.contains(&label) && self.clusters[label].total().weight > 0.0 {
@@ -231,9 +251,13 @@ impl<'a> Repair<'a> {
     fn pool(&self, members: Vec<usize>) -> Pool {
         let parts_of = |&label: &usize| self.clusters[label].summary().parts();
         let width = self.clusters[0].anchor.len();
-        let parts = Moments::collect(width, members.iter().map(parts_of).flat_map(Moments::iter));
-        let owners = (0..).zip(members.iter().map(parts_of));
-        let owners = owners.flat_map(|(at, parts)| std::iter::repeat_n(at, parts.len())).collect();
+        let count = members.iter().map(|label| parts_of(label).len()).sum();
+        let (mut parts, mut owners) =
+            (Moments::with_capacity(width, count), Vec::with_capacity(count));
+        for (at, own) in (0..).zip(members.iter().map(parts_of)) {
+            own.iter().for_each(|part| parts.push(part));
+            owners.resize(parts.len(), at);
+        }
         Pool { members, parts, owners }
     }
 
@@ -252,13 +276,11 @@ impl<'a> Repair<'a> {
     /// Hands the parts to their new owners, and reports each cluster that kept none of its own.
     fn commit(&mut self, pool: &Pool, solution: &Solution) {
         let count = pool.members.len();
-        let mut received = vec![Vec::new(); count];
         let (mut has_traded, mut has_kept) = (vec![false; count], vec![false; count]);
         // For each cluster, the weight and the new owner of its heaviest part.
         let mut heirs = vec![None; count];
         for (index, (&from, &to)) in pool.owners.iter().zip(&solution.labels).enumerate() {
             let (from, to, part) = (from as usize, to as usize, pool.parts.get(index));
-            received[to].push(part);
             has_kept[from] |= from == to;
             has_traded[from] |= from != to;
             has_traded[to] |= from != to;
@@ -266,9 +288,11 @@ impl<'a> Repair<'a> {
                 heirs[from] = Some((part.weight, pool.members[to]));
             }
         }
-        for (at, parts) in received.into_iter().enumerate().filter(|(at, _)| has_traded[*at]) {
-            let cluster = &mut self.clusters[pool.members[at]];
-            cluster.replace_parts(parts, has_kept[at]);
+        let mut received = Buckets::default();
+        received.sort(count, 0..pool.owners.len() as u32, |at| solution.labels[at as usize] as _);
+        for (at, own) in received.iter().enumerate().filter(|(at, _)| has_traded[*at]) {
+            let parts = own.iter().map(|&index| pool.parts.get(index as usize));
+            self.clusters[pool.members[at]].replace_parts(parts, has_kept[at]);
         }
         for at in (0..count).filter(|&at| has_traded[at] && !has_kept[at]) {
             let label = pool.members[at];

@@ -28,21 +28,21 @@ impl KMeans {
         let is_online = self.settings.method == Method::Online;
         let is_first = !is_online && self.clusters.is_empty() && self.try_begin(rows, control)?;
         // Chunks too go row by row while centres are missing.
-        let mut done = 0;
+        let (mut done, mut last) = (0, None);
         while done < rows.len()
             && (is_online || rows.len() == 1 || self.clusters.len() < self.settings.clusters)
         {
             if done % 64 == 63 {
                 control.check()?;
             }
-            self.learn_row(rows, times, done, control)?;
+            last = self.learn_row(rows, times, done, control)?;
             done += 1;
         }
         if self.clusters.is_empty() {
             return Ok(vec![UNASSIGNED; rows.len()]);
         }
         let (labels, inertia) = if rows.len() == 1 {
-            let (label, squared) = self.codebook.centers.nearest(rows.row(0));
+            let (label, squared) = self.codebook.centers.nearest_after_move(rows.row(0), last);
             (vec![label], rows.given_weight(0) * self.settings.metric.cost(rows.row(0), squared))
         } else {
             let labels = self.learn_rest(rows, times, done, is_first, control)?;
@@ -116,20 +116,21 @@ impl KMeans {
         self.age(lapse);
     }
 
+    /// Returns the centre that was nearest and its squared distance then, if no other has moved.
     fn learn_row(
         &mut self,
         rows: &Rows,
         times: Option<Timestamps>,
         index: usize,
         control: &Control,
-    ) -> Result<()> {
+    ) -> Result<Option<(usize, f64)>> {
         self.pass_time(times, index..index + 1);
         let (row, weight) = (rows.row(index), rows.weight(index));
         let weight = weight * self.clock.factor(times, index, index + 1);
         if !(weight > 0.0) {
-            return Ok(());
+            return Ok(None);
         }
-        let (label, _) = self.label_for(row);
+        let (label, squared) = self.label_for(row);
         let cluster = &mut self.clusters[label];
         let was_empty = cluster.total().weight == 0.0;
         let batch = Batch { first: index, offsets: &[0], weights: &[weight] };
@@ -142,25 +143,26 @@ impl KMeans {
         }
         if self.maintain(label..label + 1, control)? {
             self.publish(None);
+            return Ok(None);
         }
-        Ok(())
+        Ok(Some((label, squared)))
     }
 
-    /// The cluster for a row: the nearest, or a new one while some are still missing. Also tells
-    /// whether it is new.
-    pub(super) fn label_for(&mut self, row: Row) -> (usize, bool) {
+    /// The cluster for a row: the nearest, or a new one while some are still missing. Also gives
+    /// the squared distance to its centre.
+    pub(super) fn label_for(&mut self, row: Row) -> (usize, f64) {
         let count = self.clusters.len();
         if count == 0 {
             self.begin(Points::zeros(row.width(), 0), 0.0);
         } else {
             let (label, squared) = self.codebook.centers.nearest(row);
             if count == self.settings.clusters || squared <= self.settings.metric.resolution() {
-                return (label as usize, false);
+                return (label as usize, squared);
             }
         }
         self.codebook_mut().push(row);
         self.clusters.push(Cluster::empty_at(&self.codebook.centers()[count]));
-        (count, true)
+        (count, 0.0)
     }
 
     /// Does the repair that is due, looking at these clusters. Returns whether it changed any.
