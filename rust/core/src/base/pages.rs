@@ -57,6 +57,14 @@ impl<T: Clone, const PAGE: usize> Pages<T, PAGE> {
         &self.books[first / (BOOK * PAGE)][first / PAGE % BOOK][first % PAGE..][..len]
     }
 
+    pub fn to_vec(&self) -> Vec<T> {
+        let mut all = Vec::with_capacity(self.len);
+        for first in (0..self.len).step_by(PAGE) {
+            all.extend_from_slice(self.run(first, PAGE.min(self.len - first)));
+        }
+        all
+    }
+
     /// Overwrites a value, or adds the next one.
     pub fn set(&mut self, index: usize, value: T) {
         if index == self.len {

@@ -19,6 +19,8 @@ use crate::neighbors::{Index, Meeting, PairVisitor, Shape};
 
 /// The component of a point that is no core.
 pub const NO_CORE: u32 = u32::MAX;
+/// Any less than the true mass is a lower bound still.
+const AMPLE_MASS: u64 = 1 << 62;
 const MEETINGS_KEPT_PER_POINT: usize = 4;
 
 pub struct Batch<'a> {
@@ -58,6 +60,7 @@ struct Walk<'a> {
 impl<'a> Batch<'a> {
     pub fn find_cores(&'a self) -> Result<Cores<'a>> {
         let (walk, room) = (Walk::new(self), MEETINGS_KEPT_PER_POINT * self.cloud.len());
+        walk.settle_crowds();
         let count = AtomicUsize::new(0);
         let kept = walk.over_index(|meeting, kept: &mut Vec<Meeting>| {
             let is_done = with_simd!(_ => {
@@ -141,6 +144,35 @@ impl<'a> Walk<'a> {
             mates: zeros(LANES * shape.leaves.len()),
             unions: SharedUnions::new(LANES * shape.leaves.len()),
             is_solid: zeros(shape.nodes.len()),
+        }
+    }
+
+    /// A node of enough mass whose points are all near each other is one component of cores, and
+    /// nothing within it needs to meet.
+    fn settle_crowds(&self) {
+        let (shape, Batch { index, rule, .. }) = (self.shape, self.batch);
+        let mass_of = |leaf: usize| {
+            let len = shape.leaves[leaf].points().len();
+            let plain = rule.unit * len as u64;
+            self.masses.as_ref().map_or(plain, |masses| masses[leaf][..len].iter().sum())
+        };
+        for node in index.tight_nodes(rule.limit) {
+            let leaves = shape.nodes[node].leaves();
+            let mass = leaves.clone().map(mass_of).fold(0, u64::saturating_add);
+            if mass < rule.threshold {
+                continue;
+            }
+            let (root, mass) = (place(leaves.start as u32, 0), mass.min(AMPLE_MASS));
+            for leaf in leaves {
+                let occupied = shape.occupied(leaf);
+                self.cores[leaf].store(occupied, Relaxed);
+                for place in (place(leaf as u32, 0)..).take(shape.leaves[leaf].points().len()) {
+                    self.supports[place as usize].store(mass, Relaxed);
+                    self.mates[place as usize].store(occupied, Relaxed);
+                    self.unions.attach(place, root);
+                }
+            }
+            shape.subtree(node).for_each(|node| self.is_solid[node].store(true, Relaxed));
         }
     }
 
@@ -283,9 +315,14 @@ impl<'a> Walk<'a> {
     fn components(&self) -> (Vec<u32>, usize) {
         let Batch { cloud, rule, .. } = self.batch;
         let mut components = vec![NO_CORE; cloud.len()];
-        for (place, point) in self.places() {
-            if self.cores_of(place / LANES as u32) >> (place % LANES as u32) & 1 == 1 {
-                components[point] = self.unions.find(place);
+        for (index, leaf) in (0..).zip(&self.shape.leaves) {
+            let mut cores = self.cores_of(index);
+            // Mates are in one component.
+            while let Some(lane) = lanes(cores).next() {
+                let (root, mates) =
+                    (self.unions.find(place(index, lane)), self.mates_of(index, lane));
+                lanes(cores & mates).for_each(|mate| components[leaf.points[mate] as usize] = root);
+                cores &= !mates;
             }
         }
         let (mut numbers, mut count) = (vec![NO_CORE; self.supports.len()], 0);
@@ -320,7 +357,7 @@ impl<Notes: Default + Send> PairVisitor for Visitor<'_, Notes> {
     #[inline]
     fn skips(&self, a: usize, b: usize) -> bool {
         // Both are asked, since a node becomes known as solid only when it is.
-        (self.walk.is_solid(a) & self.walk.is_solid(b)) && a != b && self.walk.are_united(a, b)
+        (self.walk.is_solid(a) & self.walk.is_solid(b)) && self.walk.are_united(a, b)
     }
 
     fn visit(&self, meeting: &Meeting, notes: &mut Notes) {

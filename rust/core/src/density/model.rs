@@ -215,7 +215,7 @@ impl Dbscan {
             (incoming.cloud.len(), self.turnover(Some(&incoming), &clock));
         let (slots, events) =
             self.change(&leaving, Some((&incoming, &arriving)), clock.now(), control)?;
-        let highest = (0..count).map(|row| incoming.ids.of(row)).max().unwrap_or(-1);
+        let highest = incoming.ids.highest(count).unwrap_or(-1);
         self.course.next_id =
             self.course.next_id.zip(highest.checked_add(1)).map(|(a, b)| a.max(b));
         (self.course.clock, self.course.seen) = (clock, self.course.seen + count as u64);
@@ -223,12 +223,16 @@ impl Dbscan {
         let (mut labels, mut types) = (vec![NOISE; count], vec![PointType::Noise; count]);
         if let Some(window) = &mut self.window {
             for (&row, &slot) in arriving.iter().zip(&slots) {
+                let status = window.status(slot);
                 (labels[row as usize], types[row as usize]) =
-                    (window.label(slot), window.status(slot).point_type());
+                    (window.label_of(status), status.point_type());
             }
             // A row without weight is not kept, but is labelled as a border point would be.
-            let weightless: Vec<_> =
-                (0..count).filter(|&row| incoming.weight(row) == 0.0).collect();
+            let weightless: Vec<_> = (0..)
+                .zip(incoming.weights.iter().flat_map(|all| all.iter()))
+                .filter(|(_, weight)| **weight == 0.0)
+                .map(|(row, _)| row)
+                .collect();
             if !weightless.is_empty() {
                 let rows: Vec<_> = weightless.iter().map(|&row| incoming.cloud.row(row)).collect();
                 for (row, label) in weightless.into_iter().zip(window.labels_near(&rows, control)?)

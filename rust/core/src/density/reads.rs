@@ -33,7 +33,9 @@ impl Window {
 
     pub fn live_labels(&self) -> Vec<Label> {
         let of_handles = [vec![NOISE], self.labels_of_handles()].concat();
-        self.map_slots(|slot| of_handles[self.statuses[slot as usize].handle_from_1()])
+        // Copying whole pages costs less than finding each slot's.
+        let (of_handles, statuses) = (&of_handles[..], &self.statuses.to_vec()[..]);
+        self.map_slots(move |slot| of_handles[statuses[slot as usize].handle_from_1()])
     }
 
     pub fn live_ids(&self) -> Vec<i64> {

@@ -142,6 +142,13 @@ impl Ids {
             Self::Given(ids) => ids[row],
         }
     }
+
+    pub fn highest(&self, count: usize) -> Option<i64> {
+        match self {
+            Self::CountingFrom(_) => count.checked_sub(1).map(|last| self.of(last)),
+            Self::Given(ids) => ids.iter().copied().max(),
+        }
+    }
 }
 
 /// Finds slots by id and by age.
@@ -177,7 +184,12 @@ impl Window {
 
     #[inline]
     pub(super) fn label(&self, slot: u32) -> Label {
-        self.status(slot).handle().map_or(NOISE, |handle| self.follow(handle).1)
+        self.label_of(self.status(slot))
+    }
+
+    #[inline]
+    pub(super) fn label_of(&self, status: Status) -> Label {
+        status.handle().map_or(NOISE, |handle| self.follow(handle).1)
     }
 
     /// Something of every point, oldest first.

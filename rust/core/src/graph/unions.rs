@@ -85,6 +85,12 @@ impl SharedUnions {
         }
     }
 
+    /// Puts a member that is alone into the set of one no higher. No other thread may be at work.
+    #[inline]
+    pub fn attach(&self, member: u32, lower: u32) {
+        self.parents[member as usize].store(lower, Relaxed);
+    }
+
     #[inline]
     pub fn unite(&self, mut a: u32, mut b: u32) {
         loop {

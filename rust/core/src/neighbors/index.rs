@@ -120,6 +120,22 @@ impl Index {
         }
     }
 
+    /// The highest nodes whose boxes show all their points to be within a reduced `limit` of each other.
+    pub fn tight_nodes(&self, limit: f64) -> Vec<usize> {
+        let Some(tree) = self.exact_tree() else { return Vec::new() };
+        let (mut tight, mut waiting) = (Vec::new(), Vec::from_iter(self.shape.root()));
+        while let Some(node) = waiting.pop() {
+            let (low, high) = tree.corners(node);
+            // Rounding never makes a smaller difference the larger.
+            if tree.gauge.norm().of(high.iter().zip(low).map(|(high, low)| high - low)) <= limit {
+                tight.push(node);
+            } else {
+                waiting.extend(self.shape.children(node).into_iter().flatten());
+            }
+        }
+        tight
+    }
+
     /// Roughly the most cycles that one query takes.
     pub fn cycles_per_query(&self, width: usize) -> usize {
         self.shape.leaves.len().min(4 << width.min(24)) * (width + 16) + 500

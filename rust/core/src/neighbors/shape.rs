@@ -66,11 +66,29 @@ impl Shape {
     /// The node of a leaf. `pass` gets each node above it, and that one's child that is not.
     #[inline(always)]
     pub fn descend_to(&self, leaf: usize, mut pass: impl FnMut(usize, usize)) -> usize {
-        let mut node = self.nodes.len() - 1;
+        self.descend(self.nodes.len() - 1, leaf, |above, _, other| pass(above, other))
+    }
+
+    /// The node of a leaf. A `path` of the nodes below the root and their siblings is made to lead
+    /// there, which costs little if it led to a leaf nearby.
+    #[inline(always)]
+    pub fn redirect(&self, path: &mut Vec<(usize, usize)>, leaf: usize) -> usize {
+        while path.pop_if(|(node, _)| !self.nodes[*node].leaves().contains(&leaf)).is_some() {}
+        let start = path.last().map_or(self.nodes.len() - 1, |(node, _)| *node);
+        self.descend(start, leaf, |_, next, other| path.push((next, other)))
+    }
+
+    #[inline(always)]
+    fn descend(
+        &self,
+        mut node: usize,
+        leaf: usize,
+        mut pass: impl FnMut(usize, usize, usize),
+    ) -> usize {
         while let Some([left, right]) = self.children(node) {
             let (next, other) =
                 if leaf < self.first_leaf(right) { (left, right) } else { (right, left) };
-            pass(node, other);
+            pass(node, next, other);
             node = next;
         }
         node

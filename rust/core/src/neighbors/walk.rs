@@ -36,7 +36,8 @@ pub struct Walk<'a, T> {
     tree: &'a Tree<T>,
     shape: &'a Shape,
     stack: Vec<Visit<T>>,
-    siblings: Vec<usize>,
+    /// The way to the last leaf that a packet set out from: each node below the root, and its sibling.
+    path: Vec<(usize, usize)>,
     /// The lanes that have lately come to leaves by their bounds, and those that went in.
     arrived: u64,
     entered: u64,
@@ -58,7 +59,7 @@ impl<'a, T: Lane> Walk<'a, T> {
             tree,
             shape,
             stack: Vec::new(),
-            siblings: Vec::new(),
+            path: Vec::new(),
             arrived: 0,
             entered: 0,
             blind_for: 0,
@@ -99,17 +100,13 @@ impl<'a, T: Lane> Walk<'a, T> {
         control: &Control,
     ) -> Result<()> {
         self.judge_bounds();
-        self.siblings.clear();
-        let home = self.shape.descend_to(leaf, |_, sibling| {
-            if !quest.ignores(sibling) {
-                self.siblings.push(sibling);
-            }
-        });
+        let home = self.shape.redirect(&mut self.path, leaf);
         if !quest.ignores(home) {
             quest.take(simd, home, lanes);
         }
-        while let Some(near) = self.siblings.pop() {
-            let far = self.siblings.pop();
+        let mut depth = self.path.len();
+        while let Some(near) = self.next_sibling(quest, &mut depth) {
+            let far = self.next_sibling(quest, &mut depth);
             let gaps = self.gaps(simd, quest, [near, far.unwrap_or(near)]);
             if let Some(node) = far {
                 self.push_if_open(simd, quest, Visit { gaps: gaps[1], node, lanes });
@@ -118,6 +115,14 @@ impl<'a, T: Lane> Walk<'a, T> {
             self.finish(simd, quest, control)?;
         }
         Ok(())
+    }
+
+    /// Climbs the path from `depth` to a sibling that may be of use.
+    #[inline(always)]
+    fn next_sibling(&self, quest: &impl Quest<T>, depth: &mut usize) -> Option<usize> {
+        let found = self.path[..*depth].iter().rposition(|(_, sibling)| !quest.ignores(*sibling));
+        *depth = found.unwrap_or(0);
+        found.map(|at| self.path[at].1)
     }
 
     #[inline(always)]

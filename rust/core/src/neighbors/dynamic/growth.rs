@@ -3,12 +3,15 @@
 //! A subtree that has grown too tall for its size is built again (a scapegoat tree). So a change
 //! costs O(log² n) on average, whatever the order of the points, and recursion is shallow.
 
+use fearless_simd::{f64x8, prelude::*};
 use smallvec::SmallVec;
 
 use super::ruler::Ruler;
 use super::tree::{BUCKET, Bucket, Interval, Node, NodeId, Pivot, Totals, Tree};
 use super::{Store, Weighed};
+use crate::base::simd::{inlined, with_simd};
 use crate::base::{Control, Result, sortable};
+use crate::distance::lanes::load;
 use crate::distance::tile::LANES;
 use crate::distance::{NARROW, Norm, larger, smaller};
 use crate::neighbors::layout::partition;
@@ -176,10 +179,9 @@ impl<'a> Grower<'a> {
                 (left.size + right.size, 1 + left.height.max(right.height));
             totals.mass = left.mass.saturating_add(right.mass);
         } else {
-            for (at, panel) in tree.bucket(id).panels().enumerate() {
-                let size = (totals.size as usize).saturating_sub(at * LANES).min(LANES);
+            for panel in tree.bucket(id).panels() {
                 for (all, axis) in bounds.iter_mut().zip(panel.axes) {
-                    *all = axis[..size].iter().fold(*all, |all, &x| joined(all, [x, x]));
+                    *all = joined(*all, with_simd!(simd => extent(simd, axis, panel.slots)));
                 }
             }
         }
@@ -287,6 +289,17 @@ fn arrange(
 }
 
 const NOWHERE: Interval = [f64::INFINITY, f64::NEG_INFINITY];
+
+/// That of the places of a line which have a point.
+#[inline(always)]
+fn extent<S: Simd>(simd: S, line: &[f64; LANES], slots: &[f64; LANES]) -> Interval {
+    let half = inlined!(|part, spare: f64| {
+        let is_taken = load(simd, slots, part).simd_ge(0.0);
+        is_taken.select(load(simd, line, part), f64x8::splat(simd, spare))
+    });
+    let [low, high] = NOWHERE;
+    [half(0, low).min(half(1, low)).reduce_min(), half(0, high).max(half(1, high)).reduce_max()]
+}
 
 #[inline(always)]
 fn joined(a: Interval, b: Interval) -> Interval {

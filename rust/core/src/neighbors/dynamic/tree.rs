@@ -5,11 +5,13 @@
 
 use std::sync::Arc;
 
+use fearless_simd::{mask32x16, prelude::*, u32x16};
 use smallvec::{SmallVec, smallvec};
 
 use crate::base::Pages;
 use crate::base::simd::prefetch;
 use crate::distance::Row;
+use crate::distance::lanes::Mask;
 use crate::distance::tile::LANES;
 
 pub const PANELS: usize = 2;
@@ -82,6 +84,19 @@ impl Panel<'_> {
     #[inline(always)]
     pub fn slot(self, lane: usize) -> u32 {
         self.slots[lane] as i64 as u32
+    }
+
+    /// Appends the slots in some lanes, without a branch for each.
+    #[inline(always)]
+    pub fn list<S: Simd>(self, simd: S, lanes: Mask, out: &mut Vec<u32>) {
+        // Adding 2^52 leaves a whole number in the low bits.
+        let slots =
+            u32x16::from_fn(simd, |at| (self.slots[at] + (1u64 << 52) as f64).to_bits() as u32);
+        let len = out.len() + lanes.count_ones() as usize;
+        out.extend_from_slice(
+            slots.compress(mask32x16::from_bitmask(simd, lanes.into())).as_slice(),
+        );
+        out.truncate(len);
     }
 }
 

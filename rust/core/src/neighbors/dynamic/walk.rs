@@ -63,9 +63,7 @@ impl Walker {
                     continue;
                 }
                 for panel in tree.bucket(id).panels() {
-                    for lane in lanes(self.ruler.hits(simd, panel, point)) {
-                        finds.points.push(panel.slot(lane));
-                    }
+                    panel.list(simd, self.ruler.hits(simd, panel, point), &mut finds.points);
                 }
             }
             finds.end_query();
