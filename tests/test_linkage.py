@@ -208,3 +208,22 @@ def test_distances_may_round_below_zero():
 def test_ward_keeps_its_pace_when_one_pair_merges_at_a_time():
     X = np.logspace(0, 3, 200_000)[:, np.newaxis]
     assert_allclose((linkage(X, "ward")[:, 2] ** 2).sum() / 2, X.var() * len(X))
+
+
+@pytest.mark.parametrize("spread", [1, 1e4, 1e30])
+def test_ward_of_long_rows_merges_the_cheapest_pair_at_any_weights(spread):
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(60, 50)), spread ** random.random(60)
+    X[:20] = X[20:40] + 1e-6 * random.normal(size=(20, 50))
+    tree = shoal.AgglomerativeClustering().fit(X, sample_weight=weights).linkage_matrix_
+    clusters = dict(enumerate(zip(X, weights, strict=True)))
+    for node, (a, b, height, _) in enumerate(tree, len(X)):
+        means, masses = map(np.array, zip(*clusters.values(), strict=True))
+        costs = (
+            pdist(means, "sqeuclidean")
+            * 2
+            / pdist(1 / masses[:, np.newaxis], lambda a, b: a[0] + b[0])
+        )
+        assert height == pytest.approx(costs.min() ** 0.5, rel=1e-6)
+        (x, v), (y, w) = clusters.pop(a), clusters.pop(b)
+        clusters[node] = (v * x + w * y) / (v + w), v + w

@@ -221,29 +221,45 @@ impl<'a> Forest<'a> {
         }
     }
 
-    /// Takes each part's edge unless it closes a cycle, which only equal ones can, and numbers the
-    /// new parts.
+    /// Takes each part's edge, and numbers the new parts. Parts are in the order of the index, so
+    /// blocks of them have most edges to themselves.
     fn join(&mut self, edges: &mut Vec<Edge>, control: &Control) -> Result<()> {
-        let mut unions = Unions::apart(self.sizes.len());
-        for &Edge { ends, height } in self.best.iter().filter(|edge| edge.ends[0] != NOBODY) {
-            if unions.unite(self.part(ends[0]), self.part(ends[1])).is_some() {
-                edges.push(Edge { ends: ends.map(|slot| self.shape.point_in(slot)), height });
+        const BLOCK: usize = 1 << 13;
+        let count = self.sizes.len();
+        let mut inner = control.map(60 * count, blocks(0..count, BLOCK), |block| {
+            let (mut contraction, mut crossing) = (Contraction::new(block.len()), Vec::new());
+            for part in block.clone().filter(|&part| self.best[part].ends[0] != NOBODY) {
+                let Edge { ends, height } = self.best[part];
+                let edge = Edge { ends: ends.map(|slot| self.shape.point_in(slot)), height };
+                match self.part(ends[1]) as usize {
+                    other if block.contains(&other) => {
+                        contraction.take([part - block.start, other - block.start], edge)
+                    }
+                    other => crossing.push(([part, other], edge)),
+                }
             }
+            Ok((contraction.finish(&self.sizes[block]), crossing))
+        })?;
+        let (mut firsts, mut sizes) = (Vec::new(), Vec::new());
+        for (block, _) in &mut inner {
+            firsts.push(sizes.len());
+            sizes.append(&mut block.sizes);
+            edges.extend(std::mem::take(&mut block.edges));
         }
-        let (mut numbers, mut sizes) = (vec![NOBODY; self.sizes.len()], Vec::new());
-        for (part, size) in self.sizes.iter().enumerate() {
-            let root = unions.find(part as u32) as usize;
-            if numbers[root] == NOBODY {
-                numbers[root] = sizes.len() as u32;
-                sizes.push(0);
-            }
-            numbers[part] = numbers[root];
-            sizes[numbers[part] as usize] += size;
+        let group = |part: usize| {
+            firsts[part / BLOCK] + inner[part / BLOCK].0.numbers[part % BLOCK] as usize
+        };
+        let mut contraction = Contraction::new(sizes.len());
+        for (parts, edge) in inner.iter().flat_map(|(_, crossing)| crossing) {
+            contraction.take(parts.map(group), *edge);
         }
+        let Contracted { numbers, sizes, edges: crossing } = contraction.finish(&sizes);
+        edges.extend(crossing);
+        let number = |part: u32| numbers[group(part as usize)];
         let renumber = |parts: &mut [u32; LANES]| {
             *parts = match is_uniform(parts) {
-                true => [numbers[parts[0] as usize]; LANES],
-                false => parts.map(|part| numbers[part as usize]),
+                true => [number(parts[0]); LANES],
+                false => parts.map(number),
             };
             if is_uniform(parts) { parts[0] } else { MIXED }
         };
@@ -257,6 +273,45 @@ impl<'a> Forest<'a> {
         self.best.resize(sizes.len(), NO_EDGE);
         (self.sizes, self.has_joined) = (sizes, true);
         Ok(())
+    }
+}
+
+/// Parts that edges are joining.
+struct Contraction {
+    unions: Unions,
+    edges: Vec<Edge>,
+}
+
+struct Contracted {
+    /// The new part of each old one.
+    numbers: Vec<u32>,
+    sizes: Vec<u32>,
+    edges: Vec<Edge>,
+}
+
+impl Contraction {
+    fn new(parts: usize) -> Self {
+        Self { unions: Unions::apart(parts), edges: Vec::new() }
+    }
+
+    /// Keeps an edge unless it closes a cycle, which only equal ones can.
+    #[inline]
+    fn take(&mut self, [a, b]: [usize; 2], edge: Edge) {
+        self.edges.extend(self.unions.unite(a as u32, b as u32).map(|_| edge));
+    }
+
+    fn finish(mut self, old_sizes: &[u32]) -> Contracted {
+        let (mut numbers, mut sizes) = (vec![NOBODY; old_sizes.len()], Vec::new());
+        for (part, size) in old_sizes.iter().enumerate() {
+            let root = self.unions.find(part as u32) as usize;
+            if numbers[root] == NOBODY {
+                numbers[root] = sizes.len() as u32;
+                sizes.push(0);
+            }
+            numbers[part] = numbers[root];
+            sizes[numbers[part] as usize] += size;
+        }
+        Contracted { numbers, sizes, edges: self.edges }
     }
 }
 

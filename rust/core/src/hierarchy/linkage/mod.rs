@@ -14,6 +14,7 @@ mod connected;
 mod hunt;
 mod matrix;
 mod rule;
+mod sieve;
 mod swarm;
 mod triangle;
 

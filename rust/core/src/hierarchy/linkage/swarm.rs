@@ -12,10 +12,11 @@ use rustc_hash::FxHashMap;
 use super::Linkage;
 use super::centroids::{Centroids, Places};
 use super::hunt::Hunt;
+use super::sieve::Sieve;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result, ensure_memory};
-use crate::distance::Cloud;
 use crate::distance::tile::LANES;
+use crate::distance::{Cloud, RowPanel};
 use crate::graph::{Edge, NOBODY};
 use crate::neighbors::{Neighbor, Walk};
 
@@ -59,13 +60,16 @@ impl<I: Iterator<Item = u64> + Clone> std::hash::Hash for Bits<I> {
 struct Swarm {
     clusters: Centroids,
     index: Places,
+    sieve: Option<Sieve>,
     living: usize,
 }
 
 impl Swarm {
     fn new(clusters: Centroids, control: &Control) -> Result<Self> {
         let index = Places::new(&clusters, control)?;
-        Ok(Self { clusters, living: index.built_for, index })
+        let mut swarm = Self { clusters, living: index.built_for, index, sieve: None };
+        swarm.sieve = Sieve::of(&swarm.clusters, swarm.all());
+        Ok(swarm)
     }
 
     fn all(&self) -> Vec<u32> {
@@ -79,6 +83,7 @@ impl Swarm {
             .clusters
             .join(if weights[a as usize] < weights[b as usize] { [b, a] } else { [a, b] }, cost);
         self.index.follow(&self.clusters, edge.ends);
+        self.sieve.iter_mut().for_each(|sieve| sieve.follow(&self.clusters, edge.ends));
         self.living -= 1;
         edge
     }
@@ -87,26 +92,48 @@ impl Swarm {
     fn search(&mut self, clusters: &mut [u32], control: &Control) -> Result<Vec<Neighbor>> {
         if 3 * self.living < 2 * self.index.built_for {
             self.index = Places::new(&self.clusters, control)?;
+            self.sieve = Sieve::of(&self.clusters, self.all());
         }
         let index = &self.index;
         clusters.sort_unstable_by_key(|&cluster| index.slots[cluster as usize]);
         let width = self.clusters.places.width();
         let cycles = index.shape.leaves.len().min(2 << width.min(20)) * (width + 8) + 200;
         let tasks = clusters.chunks(LANES * (1 + 20_000 / cycles));
-        let found = control.map(clusters.len() * cycles, tasks, |clusters| {
-            let (mut walk, mut found) =
-                (Walk::new(&index.tree, &index.shape), Vec::with_capacity(clusters.len()));
-            let mut hunt = Hunt::new(index, width);
-            for packet in clusters.chunks(LANES) {
-                with_simd!(simd => hunt.run(simd, &mut walk, &self.clusters, packet, control))?;
-                found.extend(
-                    (0..packet.len())
-                        .map(|lane| Neighbor::new(hunt.costs[lane], hunt.partners[lane])),
-                );
-            }
-            Ok(found)
+        let found = control.map(clusters.len() * cycles, tasks, |own| match &self.sieve {
+            // A screen costs as much for one cluster as for sixteen.
+            Some(sieve) if own.len() * width >= 48 => self.sift(sieve, own, control),
+            _ => self.hunt(own, control),
         })?;
         Ok(found.concat())
+    }
+
+    fn hunt(&self, clusters: &[u32], control: &Control) -> Result<Vec<Neighbor>> {
+        let (index, mut found) = (&self.index, Vec::with_capacity(clusters.len()));
+        let mut walk = Walk::new(&index.tree, &index.shape);
+        let mut hunt = Hunt::new(index, self.clusters.places.width());
+        for packet in clusters.chunks(LANES) {
+            with_simd!(simd => hunt.run(simd, &mut walk, &self.clusters, packet, control))?;
+            let nearest = |lane| Neighbor::new(hunt.costs[lane], hunt.partners[lane]);
+            found.extend((0..packet.len()).map(nearest));
+        }
+        Ok(found)
+    }
+
+    /// The same partners, with only the close calls hunted.
+    fn sift(&self, sieve: &Sieve, clusters: &[u32], control: &Control) -> Result<Vec<Neighbor>> {
+        let (all, mut partners) = (&self.clusters, Vec::with_capacity(clusters.len()));
+        let mut panel = RowPanel::new(all.places.width());
+        for packet in clusters.chunks(LANES) {
+            let found = with_simd!(simd => sieve.partners(simd, all, packet, &mut panel));
+            partners.extend_from_slice(&found[..packet.len()]);
+        }
+        let open = Vec::from_iter((0..clusters.len()).filter(|&at| partners[at] == NOBODY));
+        if !open.is_empty() {
+            let found = self.hunt(&Vec::from_iter(open.iter().map(|&at| clusters[at])), control)?;
+            open.into_iter().zip(found).for_each(|(at, nearest)| partners[at] = nearest.point());
+        }
+        let nearest = |(&own, other)| Neighbor::new(all.cost([own, other]), other);
+        Ok(clusters.iter().zip(partners).map(nearest).collect())
     }
 
     fn merge_reciprocal(&mut self, edges: &mut Vec<Edge>, control: &Control) -> Result<()> {
