@@ -57,11 +57,18 @@ pub fn ln<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 /// The first coefficient is the constant.
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(x: f64x8<S>, coefficients: [f64; N]) -> f64x8<S> {
-    let mut value = f64x8::splat(x.simd, coefficients[N - 1]);
-    for at in (0..N - 1).rev() {
-        value = value.mul_add(x, coefficients[at]);
-    }
-    value
+    // Even and odd powers have a chain each, which halves the wait.
+    let square = x * x;
+    let chain = inlined!(|lowest: usize| {
+        let mut at = N - 1 - (N - 1 - lowest) % 2;
+        let mut value = f64x8::splat(x.simd, coefficients[at]);
+        while at > lowest {
+            at -= 2;
+            value = value.mul_add(square, coefficients[at]);
+        }
+        value
+    });
+    chain(2).mul_add(x, chain(1)).mul_add(x, coefficients[0])
 }
 
 /// The sum of the products of the pairs that `factors` makes of some items. Four sums take turns, so

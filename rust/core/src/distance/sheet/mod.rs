@@ -119,7 +119,7 @@ impl Sheet {
 
     /// How many rows of this width a sheet should hold, to stay in cache.
     pub fn capacity(width: usize) -> usize {
-        32 * (1024 / width).clamp(1, 4)
+        32 * if width <= 32 { 4 } else { (1024 / width).clamp(1, 3) }
     }
 
     #[inline(always)]

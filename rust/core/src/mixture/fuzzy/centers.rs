@@ -53,31 +53,40 @@ impl FuzzyCenters {
         odds: &mut [Octet],
     ) -> [f64x8<S>; 2] {
         let (least, mut total) = (least(simd, costs), f64x8::splat(simd, 0.0));
-        let exponent = (self.fuzziness - 1.0).recip();
-        for (cost, odds) in costs.iter_mut().zip(odds) {
+        for (cost, odds) in costs.iter_mut().zip(&mut *odds) {
             let squared = cost.load(simd);
             let ratio = squared.simd_eq(least).select(f64x8::splat(simd, 1.0), least / squared);
-            let own = power(ratio, exponent);
-            total += own;
-            (*cost, *odds) = (ratio.into(), own.into());
+            (*cost, *odds) = (ratio.into(), ratio.into());
         }
+        raise(simd, odds, (self.fuzziness - 1.0).recip());
+        odds.iter().for_each(|odds| total += odds.load(simd));
         [least, total]
     }
 }
 
-/// For a base between 0 and 1, and a positive exponent.
+/// Raises numbers between 0 and 1 to a positive power.
 #[inline(always)]
-pub(super) fn power<S: Simd>(base: f64x8<S>, exponent: f64) -> f64x8<S> {
-    // The usual values of `m` need no logarithm.
-    if exponent == 1.0 {
-        return base;
-    } else if exponent == 2.0 {
-        return base * base;
-    } else if exponent == 0.5 {
-        return base.sqrt();
+pub(super) fn raise<S: Simd>(simd: S, numbers: &mut [Octet], exponent: f64) {
+    macro_rules! each {
+        (|$x:ident| $new:expr) => {
+            for number in numbers.iter_mut() {
+                let $x = number.load(simd);
+                *number = Octet::from($new);
+            }
+        };
     }
-    let is_normal = base.simd_ge(f64::MIN_POSITIVE);
-    is_normal.select(exp(ln(base) * exponent), f64x8::splat(base.simd, 0.0))
+    // The usual values of `m` need no logarithm.
+    match exponent {
+        1.0 => {}
+        2.0 => each!(|x| x * x),
+        0.5 => each!(|x| x.sqrt()),
+        _ => {
+            // In one loop the chain would be too long for the processor to overlap with the next.
+            let nothing = f64x8::splat(simd, f64::NEG_INFINITY);
+            each!(|x| x.simd_ge(f64::MIN_POSITIVE).select(ln(x) * exponent, nothing));
+            each!(|x| exp(x));
+        }
+    }
 }
 
 impl Blend for FuzzyCenters {

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::FuzzyCenters;
-use super::centers::power;
+use super::centers::raise;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Points, Result};
 use crate::distance::{Octet, Rows, exact};
@@ -141,7 +141,9 @@ impl Sums {
             let [least, total] = centers.odds(simd, costs, &mut self.odds);
             // A membership to the power `m - 1` is its ratio times this, so no pair needs a second power.
             let scale = total.recip();
-            let damping = power(scale, centers.fuzziness - 1.0);
+            let mut damping = [scale.into()];
+            raise(simd, &mut damping, centers.fuzziness - 1.0);
+            let damping = damping[0].load(simd);
             let (weights, cost) = (weights.load(simd), least * damping);
             for ((ratio, odds), sums) in costs.iter_mut().zip(&self.odds).zip(&mut self.lanes) {
                 let membership = odds.load(simd) * scale;
