@@ -1,6 +1,7 @@
 """Writes a fixture for each estimator that has none: `python tests/format1/write.py`.
 
-The fixtures stand for users' files, so one that has been released is never written again.
+The fixtures stand for users' files, so one that has been released is never written again. Only the
+`later_scores` beside it, which follow more learning, change when an algorithm is meant to.
 """
 
 from pathlib import Path

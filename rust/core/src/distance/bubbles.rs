@@ -76,6 +76,15 @@ impl Bubble {
         (means - (self.length - other.length).powi(2)).max(0.0) / (self.length * other.length)
     }
 
+    /// The share of another's weight that lies among its rows and those of the `last` bubble around
+    /// it, as if both were Gaussian. Subclusters that were halved, or have drifted, overlap a good deal.
+    pub fn overlap(self, last: (Self, f64), (other, squared): (Self, f64), dimension: f64) -> f64 {
+        let both = self.variance + other.variance;
+        let exponent =
+            (self.typical(last.0, last.1) / both).ln() - self.between_means(other, squared) / both;
+        if both > 0.0 { (0.5 * dimension * exponent).exp().min(1.0) } else { 0.0 }
+    }
+
     /// The core distance of its rows. The weight that is wanted is a `share` of all that lies around
     /// it up to and with the `last` bubble.
     pub fn core(self, (last, squared): (Self, f64), share: f64, dimension: f64) -> f64 {

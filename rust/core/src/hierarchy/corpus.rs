@@ -93,12 +93,21 @@ impl Corpus {
         self.cloud().map(|cloud| (cloud.given(), &self.weighted))
     }
 
-    /// The reduced core distance of a bubble, from the fewest nearest that have the `wanted` weight.
-    pub(super) fn core_of(&self, own: Bubble, near: &[Neighbor], wanted: f64) -> f64 {
+    /// The reduced core distance of a bubble, from the fewest nearest that have the `wanted` weight,
+    /// and any `beyond` those that may overlap them.
+    pub(super) fn core_of(
+        &self,
+        own: Bubble,
+        (near, beyond): (&[Neighbor], &[Neighbor]),
+        wanted: f64,
+    ) -> f64 {
         let last = near[near.len() - 1];
         self.bubbles.as_ref().map_or(last.reduced(), |(bubbles, dimension)| {
-            let weight: f64 = near.iter().map(|it| self.weight(it.point() as usize)).sum();
-            own.core((bubbles[last.point() as usize], last.reduced()), wanted / weight, *dimension)
+            let weight = |it: &Neighbor| self.weight(it.point() as usize);
+            let bubble = |it: &Neighbor| (bubbles[it.point() as usize], it.reduced());
+            let overlap = |it| weight(it) * own.overlap(bubble(&last), bubble(it), *dimension);
+            let all = near.iter().map(weight).chain(beyond.iter().map(overlap));
+            own.core(bubble(&last), wanted / all.sum::<f64>(), *dimension)
         })
     }
 
@@ -223,7 +232,7 @@ impl Corpus {
                         largest_distance(matrix, row)?;
                         let distance = |point| Row::plain(matrix.row(row)).at(self.row_of(point));
                         let found = self.nearest_in(distance, wanted);
-                        answer(row, &found, self.core_of(Bubble::ROW, &found, wanted));
+                        answer(row, &found, self.core_of(Bubble::ROW, (&found, &[]), wanted));
                         Ok(())
                     })
                 })
@@ -240,7 +249,7 @@ impl Corpus {
                 })
             };
             let seen = found.iter().map(|it| Neighbor::new(metric.of_reduced(gap(it)), it.point()));
-            let core = metric.of_reduced(self.core_of(Bubble::ROW, found, wanted));
+            let core = metric.of_reduced(self.core_of(Bubble::ROW, (found, &[]), wanted));
             answer(row, &seen.collect::<smallvec::SmallVec<[_; 16]>>(), core);
         })
     }

@@ -33,7 +33,7 @@ impl Corpus {
         let neighbors = landmarks.neighbors(control)?;
         let wish = (self.weights(), wanted);
         neighbors.for_each_around(cloud, wish, listed, control, &|point, found, last| {
-            let core = self.core_of(bubbles[point], &found[..=last], wanted);
+            let core = self.core_of(bubbles[point], found.split_at(last + 1), wanted);
             near[point].get_or_init(|| (metric.of_reduced(core), found[..listed].to_vec()));
         })?;
         let (cores, near): (Vec<f64>, Vec<_>) =
