@@ -162,3 +162,25 @@ def test_merged_summaries_find_the_clusters_of_all_rows(make):
     labels, order = ours.merge(theirs).predict(X), np.argsort(truth >= 3, kind="stable")
     assert adjusted_rand_score(labels, truth) > 0.99
     assert all(labels[order[each.exemplar]] == each.label for each in ours.clusters_)
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_subclusters_have_the_density_of_their_rows_in_any_order(is_sorted):
+    X = np.random.default_rng(0).normal(size=(100_000, 2))
+    model = shoal.HDBSCAN(1000, min_samples=50, max_subclusters=300)
+    model.fit_stream(X[X[:, 0].argsort()] if is_sorted else X)
+    true = shoal.KDTree(X).query(model.subcluster_centers_, 50)[0][:, -1]
+    ratio = np.average(model.core_distances_ / true, weights=model.subcluster_weights_)
+    assert ratio == pytest.approx(1, abs=0.08)
+
+
+def test_labels_read_late_are_those_of_the_clustering_that_learned_them(make, tmp_path):
+    random = np.random.default_rng(0)
+    first, second = CENTERS[:3].repeat(700, axis=0), CENTERS[3:].repeat(30, axis=0)
+    first, second = (X + random.normal(size=X.shape) for X in (first, second))
+    model = make(max_subclusters=200).partial_fit(first).partial_fit(second)
+    expected = model.predict(second)
+    second[:] = 0
+    model.refresh().save(tmp_path / "model")
+    assert_array_equal(shoal.load(tmp_path / "model").labels_, expected)
+    assert_array_equal(model.labels_, expected)

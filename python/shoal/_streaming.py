@@ -60,6 +60,12 @@ class StreamingEstimator(Estimator):
 
     def learn_one(self, x: Row, *, weight: float = 1.0, timestamp: Moment | None = None) -> int:
         """Learn one row, 1-d or a mapping from the names of its features. Return its label."""
+        # Each further Python call would add a twentieth to the time of a plain row.
+        model = self._checked
+        if model is self._model and model is not None and timestamp is None:
+            label = model.learn_plain(x, weight, self.n_jobs)
+            if label is not None:
+                return label
         return self._learn_one(x, weight, timestamp, None)
 
     def advance(self, now: Moment) -> Self:

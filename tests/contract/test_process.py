@@ -45,17 +45,19 @@ def test_readers_see_whole_versions_while_a_thread_learns(make, settled, size):
     chunks = [noise(size, 4) + step / 10 for step in range(60)]
     probe = noise(50, 4) * 6
     twin, model = (make(eps=0.2, threshold=0.2, max_subclusters=300).fit(probe) for _ in range(2))
-    versions = {twin.score_samples(probe).tobytes()}
-    versions |= {twin.score_samples(probe).tobytes() for _ in twin.stream(chunks)}
-    versions.add(settled(twin).score_samples(probe).tobytes())
+
+    def answers(model):
+        return {model.score_samples(probe).tobytes(), model.predict_one(probe[0])}
+
+    versions = answers(twin).union(*(answers(twin) for _ in twin.stream(chunks)))
+    versions |= answers(settled(twin))
     done = threading.Event()
 
     def read():
         seen = set()
         while not (seen and done.is_set()):
-            seen.add(model.score_samples(probe).tobytes())
+            seen |= answers(model)
             assert len(model.labels_) in (size, len(probe))
-            assert model.predict_one(probe[0]) >= 0
         return seen
 
     interval = sys.getswitchinterval()

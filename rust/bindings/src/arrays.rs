@@ -14,10 +14,13 @@ use crate::error::OrRaise;
 #[pyfunction]
 #[pyo3(signature = (array, dimensions, /))]
 pub fn is_readable(array: &Bound<'_, PyAny>, dimensions: usize) -> bool {
+    readable(array, dimensions).is_some()
+}
+
+#[inline]
+pub fn readable<'a>(array: &'a Bound<'_, PyAny>, dimensions: usize) -> Option<Matrix<'a>> {
     // Subclasses may mean more than their buffer says, as masked arrays do.
-    array
-        .cast_exact::<PyUntypedArray>()
-        .is_ok_and(|array| array.ndim() == dimensions && view(array).is_some())
+    view(array.cast_exact::<PyUntypedArray>().ok().filter(|array| array.ndim() == dimensions)?)
 }
 
 /// An array, or the parts of a sparse matrix.
@@ -115,6 +118,13 @@ pub fn array_of_labels(py: Python<'_>, labels: Labels) -> Bound<'_, PyAny> {
         Labels::Short(labels) => array_of(py, labels).into_any(),
         Labels::Long(labels) => array_of(py, labels).into_any(),
     }
+}
+
+pub fn labels_in(array: &Bound<'_, PyAny>) -> PyResult<Labels> {
+    Ok(match array.cast::<PyArray1<i32>>() {
+        Ok(short) => Labels::Short(short.to_vec()?),
+        Err(_) => Labels::Long(array.cast::<PyArray1<i64>>()?.to_vec()?),
+    })
 }
 
 /// A copy, of the same float type.

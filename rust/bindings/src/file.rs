@@ -7,6 +7,7 @@ use shoal_core::AnyLearner;
 use shoal_core::base::encoding::{damaged, seal, unseal};
 use shoal_core::stream::{Event, Labels};
 
+use crate::arrays::labels_in;
 use crate::error::OrRaise;
 use crate::model::{Identity, Model};
 use crate::shared::Shared;
@@ -39,9 +40,8 @@ pub fn encode<'py>(
 
 fn snapshot(py: Python<'_>, model: &Model) -> PyResult<Saved> {
     let learner = model.shared.lock(py)?;
-    let version = model.shared.version();
-    let labels = version.labels(py)?;
-    let (identity, events) = (model.identity.clone(), version.events.clone());
+    let labels = labels_in(&model.shared.labels(model.call(py, None))?)?;
+    let (identity, events) = (model.identity.clone(), model.shared.version().events.clone());
     Ok(Saved { identity, learner: learner.clone(), labels, events })
 }
 

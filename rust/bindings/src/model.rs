@@ -12,10 +12,10 @@ use shoal_core::AnyLearner;
 use shoal_core::base::{Control, Error, Input, Matrix, Result, Values, ensure_memory};
 use shoal_core::partition::kmeans::{Codebook, SparseCodebook};
 use shoal_core::stream::{
-    Chunk, ClusterInfo, Event, Label, Labels, Outcome, Predictor, Time, Timestamps,
+    Chunk, ClusterInfo, Event, Label, Labels, LazyLabels, Outcome, Predictor, Time, Timestamps,
 };
 
-use crate::arrays::{Given, array_of, array_of_labels, column, values};
+use crate::arrays::{Given, array_of, array_of_labels, column, readable, values};
 use crate::error::OrRaise;
 use crate::run::{BEARABLE, BRIEF, Call};
 use crate::shared::{Report, Shared};
@@ -119,17 +119,17 @@ impl Model {
         chunk: Chunk<Input>,
         report: impl FnOnce(&Outcome, u64) -> R,
     ) -> PyResult<R> {
-        let cycles = |learner: &AnyLearner| match learner.cycles_for(chunk) {
-            // A detached update copies the predictor, which one plain row never repays.
-            ..=BEARABLE if chunk.matrix.height() == 1 => BRIEF,
-            cycles => cycles,
-        };
         let learn =
             |learner: &mut AnyLearner, control: &Control| learner.learn_input(chunk, control);
-        self.shared.write(call, cycles, learn, |outcome, learner| {
-            let answer = report(&outcome, learner.seen());
-            (outcome.into(), answer)
-        })
+        self.shared.write(
+            call,
+            |learner| cycles_to_learn(learner, chunk),
+            learn,
+            |outcome, learner| {
+                let answer = report(&outcome, learner.seen());
+                (outcome.into(), answer)
+            },
+        )
     }
 }
 
@@ -163,10 +163,12 @@ impl Model {
         ids: Option<&Array<'_>>,
         n_jobs: Option<isize>,
     ) -> PyResult<()> {
-        self.learn_with(
+        let chunk = chunk(&rows, weights, &timestamps, ids)?;
+        self.shared.write(
             self.call(rows.py(), n_jobs),
-            chunk(&rows, weights, &timestamps, ids)?,
-            |_, _| (),
+            |learner| cycles_to_learn(learner, chunk),
+            |learner, control| learner.learn_input_lazily(chunk, control),
+            |Outcome { labels, events }, _| (Report { labels: Some(labels), events }, ()),
         )
     }
 
@@ -202,6 +204,23 @@ impl Model {
         let ids = id.as_ref().map(std::slice::from_ref);
         let chunk = Chunk { matrix: row.input()?, weights: Some(&[weight]), timestamps, ids };
         self.learn_with(self.call(row.py(), n_jobs), chunk, |outcome, _| outcome.labels.first())
+    }
+
+    /// `learn_one` for an array that needs no conversion. Anything else gives `None`.
+    #[pyo3(signature = (row, weight, n_jobs, /))]
+    fn learn_plain(
+        &self,
+        row: &Bound<'_, PyAny>,
+        weight: f64,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Option<Label>> {
+        let learn = |matrix| {
+            let weights = Some(std::slice::from_ref(&weight));
+            let chunk =
+                Chunk { matrix: Input::Dense(matrix), weights, timestamps: None, ids: None };
+            self.learn_with(self.call(row.py(), n_jobs), chunk, |outcome, _| outcome.labels.first())
+        };
+        readable(row, 1).map(learn).transpose()
     }
 
     #[pyo3(signature = (now, n_jobs, /))]
@@ -317,7 +336,7 @@ impl Model {
 
     fn labels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.predictor()?;
-        Ok(self.shared.labels(py))
+        self.shared.labels(self.call(py, None))
     }
 
     fn events<'py>(&self, py: Python<'py>) -> PyResult<Vec<EventFields<'py>>> {
@@ -341,6 +360,15 @@ impl Model {
             )
         };
         Ok(clusters.into_iter().map(fields).collect())
+    }
+}
+
+#[inline]
+fn cycles_to_learn(learner: &AnyLearner, chunk: Chunk<Input>) -> usize {
+    match learner.cycles_for(chunk) {
+        // A detached update copies the predictor, which one plain row never repays.
+        ..=BEARABLE if chunk.matrix.height() == 1 => BRIEF,
+        cycles => cycles,
     }
 }
 
@@ -369,7 +397,7 @@ fn event_fields(py: Python<'_>, events: Vec<Event>) -> Vec<EventFields<'_>> {
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { labels: Some(outcome.labels), events: outcome.events }
+        Self { labels: Some(LazyLabels::Known(outcome.labels)), events: outcome.events }
     }
 }
 

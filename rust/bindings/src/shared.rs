@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use numpy::{PyArray1, prelude::*};
 use parking_lot::{FairMutex, FairMutexGuard, Mutex, MutexGuard};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
 use shoal_core::base::{Control, Result};
-use shoal_core::stream::{Event, Labels, Predictor};
+use shoal_core::stream::{Event, Labels, LazyLabels, Predictor};
 
 use crate::arrays::array_of_labels;
 use crate::run::{BEARABLE, BRIEF, Call};
@@ -30,26 +29,14 @@ pub struct Version {
 }
 
 enum LastLabels {
-    Plain(Labels),
+    Plain(LazyLabels),
     Array(Py<PyAny>),
 }
 
 /// What a write leaves for readers. Without `labels`, the earlier ones stay.
 pub struct Report {
-    pub labels: Option<Labels>,
+    pub labels: Option<LazyLabels>,
     pub events: Vec<Event>,
-}
-
-impl Version {
-    pub fn labels(&self, py: Python<'_>) -> PyResult<Labels> {
-        Ok(match &self.labels {
-            LastLabels::Plain(labels) => labels.clone(),
-            LastLabels::Array(array) => match array.cast_bound::<PyArray1<i32>>(py) {
-                Ok(short) => Labels::Short(short.to_vec()?),
-                Err(_) => Labels::Long(array.cast_bound::<PyArray1<i64>>(py)?.to_vec()?),
-            },
-        })
-    }
 }
 
 pub struct Shared {
@@ -65,7 +52,7 @@ impl Shared {
         let version = Version {
             predictor,
             seen,
-            labels: LastLabels::Plain(labels),
+            labels: LastLabels::Plain(LazyLabels::Known(labels)),
             events,
             serial: 0,
             process: None,
@@ -79,19 +66,20 @@ impl Shared {
         self.version.lock()
     }
 
-    pub fn labels<'py>(&self, py: Python<'py>) -> Bound<'py, PyAny> {
+    pub fn labels<'py>(&self, call: Call<'py, '_>) -> PyResult<Bound<'py, PyAny>> {
         let version = self.version();
         let (plain, serial) = match &version.labels {
             LastLabels::Plain(plain) => (plain.clone(), version.serial),
-            LastLabels::Array(array) => return array.bind(py).clone(),
+            LastLabels::Array(array) => return Ok(array.bind(call.py).clone()),
         };
         drop(version);
-        let array = array_of_labels(py, plain);
+        let array =
+            array_of_labels(call.py, call.read(plain.cycles(), |control| plain.resolve(control))?);
         let mut version = self.version();
         if version.serial == serial && matches!(version.labels, LastLabels::Plain(_)) {
             version.labels = LastLabels::Array(array.clone().unbind());
         }
-        array
+        Ok(array)
     }
 
     /// Waits for the current writer, if any.

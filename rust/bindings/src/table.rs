@@ -12,7 +12,7 @@ use shoal_core::distance::Rows;
 use shoal_core::mixture::fuzzy::FuzzyCenters;
 use shoal_core::mixture::gaussian::{Bulk, Components, Expectation};
 use shoal_core::partition::kmeans::{Farthest, Members, Summaries};
-use shoal_core::stream::{Census, Labels, Question, Table};
+use shoal_core::stream::{Census, Labels, LazyLabels, Question, Table};
 
 use crate::arrays::{column, matrix};
 use crate::model::{Array, Model, wrong_kind};
@@ -64,7 +64,9 @@ pub fn fit_table(
             AnyLearner::Fuzzy(learner) => learner.fit_table(&table, control),
             _ => wrong_kind(),
         },
-        |events, _| (Report { labels: Some(Labels::Short(Vec::new())), events }, ()),
+        |events, _| {
+            (Report { labels: Some(LazyLabels::Known(Labels::Short(Vec::new()))), events }, ())
+        },
     );
     table.raised.into_inner().map_or(fitted, Err)
 }

@@ -18,7 +18,7 @@ use crate::partition::Bisecting;
 use crate::partition::kmeans::{KMeans, SparseKMeans};
 use crate::partition::medians::Medians;
 use crate::partition::medoids::Medoids;
-use crate::stream::{Chunk, Event, Learner, Outcome, Summarised};
+use crate::stream::{Chunk, Event, LazyLabels, Learner, Outcome, Summarised};
 
 macro_rules! any_learner {
     ($($name:ident($learner:ty)),* $(,)?) => {
@@ -90,6 +90,18 @@ impl AnyLearner {
         match chunk.matrix {
             Input::Dense(matrix) => self.learn(chunk.with(matrix), control),
             Input::Sparse(_) => self.sparsely(|sparse| sparse.learn_input(chunk, control)),
+        }
+    }
+
+    #[inline]
+    pub fn learn_input_lazily(
+        &mut self,
+        chunk: Chunk<Input>,
+        control: &Control,
+    ) -> Result<Outcome<LazyLabels>> {
+        match chunk.matrix {
+            Input::Dense(matrix) => self.learn_lazily(chunk.with(matrix), control),
+            Input::Sparse(_) => self.learn_input(chunk, control).map(Outcome::from),
         }
     }
 

@@ -143,8 +143,12 @@ impl Metric {
     pub fn limit(self, radius: f64) -> f64 {
         // Floats that are not negative sort like their bits.
         let (mut within, mut beyond) = (0, f64::INFINITY.to_bits());
+        // Most metrics are their norm, and these two trials then leave only a few more.
+        let plain = self.norm().reduced(radius).to_bits();
+        let mut trials = [plain.saturating_sub(2), plain.saturating_add(2)].into_iter();
         while beyond - within > 1 {
-            let middle = within.midpoint(beyond);
+            let trial = trials.find(|trial| (within + 1..beyond).contains(trial));
+            let middle = trial.unwrap_or(within.midpoint(beyond));
             match self.of_reduced(f64::from_bits(middle)) <= radius {
                 true => within = middle,
                 false => beyond = middle,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClusterInfo, Event, Label, Parts, Time, Timestamps};
 use crate::base::{Control, Error, Matrix, Result, require};
+use crate::distance::Cloud;
 
 /// The arguments of one learning call, not yet checked.
 #[derive(Clone, Copy)]
@@ -51,10 +52,40 @@ impl Labels {
 }
 
 /// What a learning call reports.
-pub struct Outcome {
+pub struct Outcome<L = Labels> {
     /// The label of each row once the whole chunk is learned, or -1.
-    pub labels: Labels,
+    pub labels: L,
     pub events: Vec<Event>,
+}
+
+impl From<Outcome> for Outcome<LazyLabels> {
+    #[inline]
+    fn from(Outcome { labels, events }: Outcome) -> Self {
+        Self { labels: LazyLabels::Known(labels), events }
+    }
+}
+
+#[derive(Clone)]
+pub enum LazyLabels {
+    Known(Labels),
+    /// What a predictor gives for a copy of the rows.
+    Pending(Arc<dyn Predictor>, Arc<Cloud<'static>>),
+}
+
+impl LazyLabels {
+    pub fn cycles(&self) -> usize {
+        match self {
+            Self::Known(_) => 0,
+            Self::Pending(predictor, rows) => predictor.cycles(rows.len()),
+        }
+    }
+
+    pub fn resolve(self, control: &Control) -> Result<Labels> {
+        match self {
+            Self::Known(labels) => Ok(labels),
+            Self::Pending(predictor, rows) => predictor.predict(rows.given(), control),
+        }
+    }
 }
 
 /// The mutable half.
@@ -78,6 +109,11 @@ pub trait Learner: Any + Send {
     fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome>;
 
     fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome>;
+
+    /// As [`Self::learn`], for a caller who may never ask for the labels.
+    fn learn_lazily(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome<LazyLabels>> {
+        self.learn(chunk, control).map(Outcome::from)
+    }
 
     /// Moves the clock forward without data.
     fn advance(&mut self, now: Time, control: &Control) -> Result<Vec<Event>>;

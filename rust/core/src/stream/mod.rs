@@ -28,7 +28,9 @@ pub use edition::{Edition, Parts};
 pub use ellipsoid::{Ellipsoid, Scatter, difference};
 pub use events::{Event, EventKind, Shift};
 pub use identity::{Change, Label, NOISE, Overlap, Tracker};
-pub use learner::{Chunk, Labels, Learner, Outcome, Predictor, check_widths, same_kind};
+pub use learner::{
+    Chunk, Labels, LazyLabels, Learner, Outcome, Predictor, check_widths, same_kind,
+};
 pub use moments::{Group, Moments};
 pub use summarised::{Streaming, Summarised};
 pub use summary::Summary;

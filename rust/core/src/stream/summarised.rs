@@ -8,16 +8,19 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::review::Review;
 use super::{
-    BatchMethod, Chunk, Clock, ClusterInfo, Edition, Event, Label, Labels, Lapse, Learner, NOISE,
-    Outcome, Predictor, Time, check_widths, same_kind,
+    BatchMethod, Chunk, Clock, ClusterInfo, Edition, Event, Label, Labels, Lapse, LazyLabels,
+    Learner, NOISE, Outcome, Predictor, Time, check_widths, same_kind,
 };
 use crate::base::{Control, Error, Result, ensure_memory, require};
-use crate::distance::{Metric, Rows};
+use crate::distance::{Cloud, Metric, Rows};
 
 /// The most rows between two clusterings, for each subcluster.
 const PATIENCE: u64 = 64;
 /// The half-lives between two: in a busy stream, and at most.
 const STALE: [f64; 2] = [0.5, 2.0];
+
+/// A larger chunk is labelled at once, rather than kept until its labels are read.
+const MOST_VALUES_COPIED: usize = 1 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Streaming {
@@ -196,8 +199,41 @@ impl<Method: BatchMethod> Summarised<Method> {
         if self.is_due(Backlog::default(), 0) { self.recluster(control) } else { Ok(Vec::new()) }
     }
 
+    /// Learns a chunk, and returns its checked rows and the events.
+    fn take<'a>(&mut self, chunk: Chunk<'a>, control: &Control) -> Result<(Rows<'a>, Vec<Event>)> {
+        let (metric, width) = (self.metric()?, chunk.matrix.width);
+        self.width().map_or(Ok(()), |own| Error::unless_width(width, own))?;
+        let rows = Rows::new(chunk.matrix, chunk.weights, metric, control)?;
+        if rows.is_empty() {
+            return Ok((rows, Vec::new()));
+        }
+        rows.check_resolution(self.magnitude)?;
+        self.streaming.clock.admit(chunk.timestamps, rows.len())?;
+        self.check_memory(rows.len(), width)?;
+
+        let may_cluster = self.may_cluster(chunk);
+        self.resume(control)?;
+        let lapse = self.streaming.clock.pass(chunk.timestamps, 0..rows.len());
+        self.age(lapse, control)?;
+        let factors = self.streaming.clock.factors(chunk.timestamps, rows.len());
+        let mut digest = self.digest.take().unwrap_or_else(|| self.new_digest(metric, width));
+        digest.add(
+            &rows,
+            factors.as_deref(),
+            (self.seen, None),
+            self.streaming.clock.unit(),
+            control,
+        )?;
+        (self.digest, self.magnitude) = (Some(digest), self.magnitude.max(rows.magnitude()));
+        self.seen += rows.len() as u64;
+        self.backlog.rows += rows.len() as u64;
+        let events = if may_cluster { self.recluster_if_due(control)? } else { Vec::new() };
+        Ok((rows, events))
+    }
+
     fn outcome(&self, chunk: Chunk, events: Vec<Event>, control: &Control) -> Result<Outcome> {
         let labels = match &self.edition {
+            _ if chunk.matrix.height == 0 => Vec::new(),
             _ if !self.streaming.labels_rows && chunk.matrix.height > 1 => Vec::new(),
             Some(edition) => edition.label(chunk.matrix, control)?,
             None => vec![NOISE; chunk.matrix.height],
@@ -249,34 +285,23 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
     }
 
     fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
-        let (metric, width) = (self.metric()?, chunk.matrix.width);
-        self.width().map_or(Ok(()), |own| Error::unless_width(width, own))?;
-        let rows = Rows::new(chunk.matrix, chunk.weights, metric, control)?;
-        if rows.is_empty() {
-            return Ok(Outcome { labels: Labels::Long(Vec::new()), events: Vec::new() });
-        }
-        rows.check_resolution(self.magnitude)?;
-        self.streaming.clock.admit(chunk.timestamps, rows.len())?;
-        self.check_memory(rows.len(), width)?;
-
-        let may_cluster = self.may_cluster(chunk);
-        self.resume(control)?;
-        let lapse = self.streaming.clock.pass(chunk.timestamps, 0..rows.len());
-        self.age(lapse, control)?;
-        let factors = self.streaming.clock.factors(chunk.timestamps, rows.len());
-        let mut digest = self.digest.take().unwrap_or_else(|| self.new_digest(metric, width));
-        digest.add(
-            &rows,
-            factors.as_deref(),
-            (self.seen, None),
-            self.streaming.clock.unit(),
-            control,
-        )?;
-        (self.digest, self.magnitude) = (Some(digest), self.magnitude.max(rows.magnitude()));
-        self.seen += rows.len() as u64;
-        self.backlog.rows += rows.len() as u64;
-        let events = if may_cluster { self.recluster_if_due(control)? } else { Vec::new() };
+        let (_, events) = self.take(chunk, control)?;
         self.outcome(chunk, events, control)
+    }
+
+    /// A label can cost more than learning its row did, and a copy of the row costs far less.
+    fn learn_lazily(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome<LazyLabels>> {
+        let (rows, events) = self.take(chunk, control)?;
+        let is_copied = rows.len() > 1 && rows.len() * rows.width() <= MOST_VALUES_COPIED;
+        let Some(edition) =
+            self.edition.clone().filter(|_| is_copied && self.streaming.labels_rows)
+        else {
+            return self.outcome(chunk, events, control).map(Outcome::from);
+        };
+        // The first search builds an index, which no reader should have to wait for.
+        edition.label(chunk.matrix.slice(0..1), control)?;
+        let copy = Cloud::new(&rows, Metric::Euclidean, control)?.part(0..rows.len());
+        Ok(Outcome { labels: LazyLabels::Pending(edition, Arc::new(copy)), events })
     }
 
     fn advance(&mut self, now: Time, control: &Control) -> Result<Vec<Event>> {

@@ -24,7 +24,7 @@ struct Pair {
     squared: f64,
 }
 
-/// Merges until at most `target` are left, which is at least 1, and if possible makes none that would
+/// Merges until about `target` are left, which is at least 1, and if possible makes none that would
 /// soon pass `most_weight`. Returns the squared distance within which rows should join from now on.
 pub fn thin(
     all: &mut Subclusters,
@@ -33,7 +33,8 @@ pub fn thin(
     control: &Control,
 ) -> Result<f64> {
     let (mut reach, random) = (0.0f64, &mut Random::new(0));
-    while all.len() > target {
+    // A round costs the same however few it merges, and the last few can take many.
+    while all.len() > target + target / 12 {
         let mut pairs = pairs_among(all, &Vec::from_iter(0..all.len()), random, control)?;
         let (is_stray, excess) = (find_strays(all, &pairs, dimension), all.len() - target);
         let strays = Vec::from_iter((0..all.len()).filter(|&at| is_stray[at]));

@@ -145,11 +145,12 @@ impl Twig {
                 }
             }
         }
-        if touched.len() > 2 * members.len() {
-            touched = (0..members.len() as u32).collect();
-        }
-        for at in touched {
-            guide.set(at as usize, members.moments.means()[at as usize].into());
+        if 3 * touched.len() > members.len() {
+            guide.set_all(members.moments.means());
+        } else {
+            for at in touched.into_iter().map(|at| at as usize) {
+                guide.set(at, members.moments.means()[at].into());
+            }
         }
         signs
     }
