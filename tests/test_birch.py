@@ -55,3 +55,17 @@ def test_the_number_of_clusters_may_be_chosen_after_the_stream(X):
     assert (set(labels), adjusted_rand_score(labels, X.argmax(axis=1))) == ({0, 1, 2}, 1)
     model.set_params(n_clusters=None).refresh()
     assert len({cluster.label for cluster in model.clusters_}) == subclusters
+
+
+def test_a_lender_is_saved(X, tmp_path):
+    model = shoal.Birch(n_clusters=sklearn.cluster.AgglomerativeClustering(4, linkage="average"))
+    model.fit(X).save(tmp_path / "model")
+    resumed = shoal.load(tmp_path / "model").partial_fit(X).refresh()
+    assert_array_equal(resumed.predict(X), model.partial_fit(X).refresh().predict(X))
+
+
+def test_steps_have_labels_even_if_the_model_keeps_none(X):
+    model = shoal.Birch(compute_labels=False)
+    (step,) = model.stream([X])
+    assert_array_equal(step.labels, model.predict(X))
+    assert model.transform([]).shape == (0, len(model.subcluster_centers_))

@@ -199,3 +199,33 @@ def test_what_arrow_hides_is_not_read_as_numbers(log):
         model.fit_stream(log, columns=["x"], time_column="note")
     with pytest.raises(ValueError, match="more than one column"):
         model.fit_stream(log[["x", "x"]], columns=["x"])
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "start"),
+    [("KMeans", "n_clusters", "init"), ("GaussianMixture", "n_components", "means_init")],
+)
+def test_a_saved_start_keeps_its_names(name, count, start, tmp_path):
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal([0, 100], size=(50, 2)), columns=["a", "b"]
+    )
+    model = getattr(shoal, name)(
+        **{count: 2, start: frame[["b", "a"]][:2]}, max_iter=300, random_state=0
+    )
+    model.save(tmp_path / "model")
+    loaded = shoal.load(tmp_path / "model")
+    assert_array_equal(
+        loaded.fit(frame).score_samples(frame), model.fit(frame).score_samples(frame)
+    )
+
+
+def test_linkage_reads_a_frame_as_estimators_do():
+    with pytest.raises(ValueError, match="'day'"):
+        shoal.linkage(pl.DataFrame({"x": [0.0, 1.0], "day": [date(2020, 1, 1), date(2021, 1, 1)]}))
+
+
+@pytest.mark.parametrize("extra", ["sample_weight", "timestamps"])
+def test_masked_extras_are_refused_in_a_stream(extra):
+    chunk = shoal.Chunk(np.eye(3), **{extra: np.ma.array([1, 2, 3], mask=[0, 1, 0])})
+    with pytest.raises(ValueError, match=f"row 1 of {extra} has a masked value"):
+        shoal.MiniBatchKMeans(2, half_life=5).fit_stream([chunk])

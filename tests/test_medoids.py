@@ -108,3 +108,9 @@ def test_too_few_distinct_rows_warn_once():
     with pytest.warns(shoal.ConvergenceWarning, match="2 distinct") as caught:
         model = shoal.KMedoids(3).fit([[0], [0], [0], [1], [1]])
     assert (len(caught), model.inertia_) == (1, 0)
+
+
+def test_transform_checks_precomputed_distances():
+    model = shoal.KMedoids(1, metric="precomputed").fit([[0, 1], [1, 0]])
+    with pytest.raises(ValueError, match="NaN"):
+        model.transform([[np.nan, np.nan]])

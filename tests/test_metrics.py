@@ -108,3 +108,10 @@ def test_select_k_refuses_what_it_cannot_choose(X):
     for estimator, ks, criterion in cases:
         with pytest.raises(ValueError, match=r"n_clusters|ks|no k"):
             shoal.select_k(estimator, X, ks, criterion=criterion)
+
+
+def test_select_k_passes_over_a_sample_of_one_cluster():
+    X = np.vstack([np.random.default_rng(0).normal(size=(200, 2)), [1e3, 1e3]])
+    selection = shoal.select_k(shoal.KMeans(random_state=0), X, [2, 3], sample_size=20)
+    assert selection.k == 3
+    assert np.isnan(selection.scores[0])

@@ -94,3 +94,8 @@ def test_a_heavy_row_is_a_valley_as_its_repeats_are():
 def test_a_mass_of_repeats_takes_no_longer():
     X = np.random.default_rng(0).integers(3, size=(200_000, 2))
     assert_same_partition(OPTICS().fit_predict(X), X @ [3, 1])
+
+
+def test_a_cache_is_accepted_and_not_saved(X, tmp_path):
+    shoal.OPTICS(memory=tmp_path).fit(X).save(tmp_path / "model")
+    assert shoal.load(tmp_path / "model").memory is None

@@ -89,8 +89,7 @@ def as_floats(values: Any, name: str) -> Rows:
     """An aligned, C-ordered array of float32 if that is its type, and of float64 otherwise."""
     if is_sparse(values):
         raise TypeError(f"{name} is sparse, but this needs dense data; use {name}.toarray()")
-    if isinstance(values, np.ndarray) and type(values) is not np.ndarray:
-        _refuse_masked(values, name)
+    refuse_masked(values, name)
     array = np.asarray(values)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}")
@@ -137,7 +136,7 @@ class SparseRows:
 
     def __init__(self, X: Any) -> None:
         self.matrix = matrix = as_csr(X)
-        self.shape, self.width = matrix.shape, matrix.shape[1]
+        self.width = matrix.shape[1]
         if not 0 < self.width < 2**31:
             raise ValueError(f"X has {self.width} feature(s), but needs 1 to {2**31 - 1}")
         self.starts = np.require(matrix.indptr, np.int64, ["C", "A"])
@@ -162,7 +161,8 @@ def as_compressed(matrix: Any) -> Compressed:
     return rows.shape[1], starts, columns, as_floats(rows.data, "X").astype(np.float64, copy=False)
 
 
-def _refuse_masked(array: NDArray[Any], name: str) -> None:
-    if np.any(mask := getattr(array, "mask", False)):
+def refuse_masked(values: object, name: str) -> None:
+    is_subclass = isinstance(values, np.ndarray) and type(values) is not np.ndarray
+    if is_subclass and np.any(mask := getattr(values, "mask", False)):
         row = np.argwhere(np.atleast_1d(mask))[0, 0]
         raise ValueError(f"row {row} of {name} has a masked value")

@@ -17,6 +17,8 @@ from shoal._transformer import TransformingEstimator
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from shoal._chunks import Chunk
+    from shoal._records import Step
     from shoal._types import Column, Labels, Rows, Span
 
 
@@ -35,7 +37,7 @@ class Birch(SummarisedEstimator, TransformingEstimator):
     n_clusters : int, None or AgglomerativeClustering
         None makes each subcluster a cluster. An estimator lends its linkage and its cut.
     compute_labels : bool
-        Whether to label the rows that are learned, which can take longer than learning them.
+        Whether to keep `labels_`, which can take longer than learning the rows does.
         Without, a stream renews its clusters far less often.
     max_subclusters : int
         Beyond this many, the nearest are merged, and the threshold grows to suit.
@@ -136,7 +138,10 @@ class Birch(SummarisedEstimator, TransformingEstimator):
         return super().partial_fit(X, y, sample_weight, timestamps=timestamps)
 
     def refresh(self) -> Self:
-        """Cluster all that has been learned now, into as many clusters as are now asked for."""
+        """Cluster all that has been learned now, into as many clusters as are now asked for.
+
+        A new number of clusters empties `labels_`, so label rows with `predict`.
+        """
         self._check_parameters()
         old = self._model
         if old is not None and self._differing(old.fixed_parameters()) == "n_clusters":
@@ -145,6 +150,12 @@ class Birch(SummarisedEstimator, TransformingEstimator):
             new.adopt_names(old.names())
             self._model = new
         return super().refresh()
+
+    def _step(self, chunk: Chunk, wants_scores: bool) -> Step:
+        step = super()._step(chunk, wants_scores)
+        if self.compute_labels or not self.__sklearn_is_fitted__():
+            return step
+        return step._replace(labels=self.predict(chunk.X))
 
     @property
     def labels_(self) -> Labels:
@@ -163,5 +174,7 @@ class Birch(SummarisedEstimator, TransformingEstimator):
     def _distances(self, model: _core.Model, rows: Rows) -> Rows:
         # This refuses another width in the words of every estimator.
         model.predict(rows[:1], self.n_jobs)
-        distances = pairwise_distances(rows, self.subcluster_centers_, n_jobs=self.n_jobs)
+        centers = self.subcluster_centers_
+        rows = rows.reshape(-1, centers.shape[1])
+        distances = pairwise_distances(rows, centers, n_jobs=self.n_jobs)
         return distances.astype(rows.dtype, copy=False)

@@ -77,7 +77,6 @@ class Columns(NamedTuple):
         return Chunk(read_named(X, known, features), *extras)
 
 
-ALL_COLUMNS = Columns()
 CHUNK_SIZE = NONE | integer(1)
 # Without a `chunk_size`: the rows taken from an array at a time, and from an iterable of rows.
 _ROWS_OF_AN_ARRAY = 4096
@@ -112,7 +111,7 @@ def height_of(source: Any) -> int | None:
     return np.shape(source)[0] if is_table else None
 
 
-def read(source: Any, size: int | None, columns: Columns = ALL_COLUMNS) -> Iterator[Chunk]:
+def read(source: Any, size: int | None, columns: Columns) -> Iterator[Chunk]:
     """The chunks of a source. Without a size, those that it has stay as they are."""
     CHUNK_SIZE.check("chunk_size", size)
     if isinstance(source, (str, bytes)):
@@ -251,8 +250,7 @@ def _joined(parts: tuple[Any, ...]) -> Any:
 def _per_row(extra: ArrayLike | None, count: int, position: int) -> Any:
     if extra is None:
         return None
-    values = as_array(extra)
+    values = as_array(extra, name := Chunk._fields[1 + position])
     if values.shape not in ((), (count,)):
-        name = Chunk._fields[1 + position]
         raise ValueError(f"{name} has shape {values.shape}, but its chunk has {count} rows")
     return values if values.ndim else np.broadcast_to(values, count)

@@ -11,8 +11,10 @@ import numpy as np
 
 import shoal
 from shoal import _core
-from shoal._arrays import is_sparse
-from shoal._names import as_names
+from shoal._arrays import as_rows, is_sparse
+from shoal._frames import is_frame
+from shoal._names import as_names, named, names_of
+from shoal._rules import MEMORY
 
 if TYPE_CHECKING:
     from shoal._types import Path
@@ -68,6 +70,14 @@ def _to_json(value: Any) -> Any:
         return {"timedelta64": [int(value.astype(np.int64)), np.datetime_data(value.dtype)]}
     if isinstance(value, shoal.GaussianPrior):
         return {"GaussianPrior": vars(value)}
+    if type(value).__name__ == "AgglomerativeClustering":
+        return {"AgglomerativeClustering": value.get_params()}
+    if MEMORY.allows(value):
+        # A cache changes nothing.
+        return None
+    if is_frame(value) or names_of(value):
+        rows = as_rows(value)
+        return {"named": [np.asarray(rows), names_of(rows)]}
     if is_sparse(value):
         entries = value.tocoo()
         return {"sparse": [entries.data, entries.row, entries.col, value.shape]}
@@ -93,6 +103,10 @@ def _from_json(fields: dict[str, Any]) -> Any:
             return np.array(values, dtype=np.float32 if is_float32 else None)
         case {"GaussianPrior": parts}:
             return shoal.GaussianPrior(**parts)
+        case {"AgglomerativeClustering": parameters}:
+            return shoal.AgglomerativeClustering(**parameters)
+        case {"named": [rows, names]}:
+            return named(np.asarray(rows), names and as_names(names))
         case {"sparse": [values, rows, columns, shape]}:
             from scipy.sparse import coo_array
 

@@ -11,7 +11,8 @@ from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_floats, as_rows, is_sparse
 from shoal._exceptions import warn_of_fit
-from shoal._metrics import METRIC_OR_MATRIX, POWER, as_metric
+from shoal._frames import is_frame
+from shoal._metrics import METRIC_OR_MATRIX, POWER, as_metric, checked_metric
 from shoal._rules import Rule
 from shoal._summarised import SUBCLUSTERS, SummarisedEstimator
 
@@ -260,13 +261,12 @@ def linkage(
     [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 3.0, 3.0]]
     """
     _LINKAGE.check("method", method)
-    METRIC_OR_MATRIX.check("metric", metric)
-    POWER.check("p", p)
+    named_metric = checked_metric(metric, p, METRIC_OR_MATRIX)
     rules.JOBS.check("n_jobs", n_jobs)
-    data = as_floats(X, "X")
+    data = as_rows(X) if is_frame(X) else as_floats(X, "X")
     if data.size == 0:
         raise ValueError(f"X is empty (shape={data.shape}), but a linkage needs rows")
     data = data.astype(np.float64, copy=False) if data.ndim == 1 else as_rows(data)
     if metric == "cosine" and data.ndim == 2 and not (has_direction := data.any(axis=1)).all():
         raise ValueError(f"row {has_direction.argmin()} of X is zero, so it has no cosine linkage")
-    return _core.linkage(data, method, as_metric(metric, p), n_jobs)
+    return _core.linkage(data, method, named_metric, n_jobs)

@@ -33,7 +33,7 @@ def as_metric(name: str, p: Any = None) -> tuple[str, float]:
     return name, float(p) if name == "minkowski" and p is not None else 2.0
 
 
-def checked_metric(name: str, p: object) -> tuple[str, float]:
-    METRIC.check("metric", name)
+def checked_metric(name: str, p: object, rule: rules.Rule = METRIC) -> tuple[str, float]:
+    rule.check("metric", name)
     POWER.check("p", p)
     return as_metric(name, p)

@@ -137,7 +137,7 @@ class GaussianMixture(FixedCountEstimator):
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         start, objective = [as_doubles(getattr(self, name), name) for name in _STARTS], None
-        if is_frame(self.means_init):
+        if is_frame(self.means_init) or names_of(self.means_init):
             start[1] = as_points(self.means_init, "means_init", rows).astype(np.float64)
         if self.warm_start and rows is not None and self.__sklearn_is_fitted__():
             if is_reordered(names_of(rows), self._fitted().names()):

@@ -158,8 +158,6 @@ def pairwise_distances(
     """
     JOBS.check("n_jobs", n_jobs)
     rows = as_rows(X)
-    if metric == "precomputed":
-        return rows
     others = rows if Y is None else as_rows(Y, "Y", names_of(rows))
     if rows.shape[1] != others.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} features, but Y has {others.shape[1]}")

@@ -60,8 +60,11 @@ class PrototypeEstimator(SummarisedEstimator, TransformingEstimator):
 
     def _distances(self, model: _core.Model, rows: Rows) -> Rows:
         prototypes = _core.Prototypes(model)
-        distances = prototypes.transform(rows, self.n_jobs)
-        return rows[:, prototypes.positions()] if distances is None else distances
+        if (distances := prototypes.transform(rows, self.n_jobs)) is not None:
+            return distances
+        # This refuses what are no distances.
+        model.predict(rows, self.n_jobs)
+        return rows[:, prototypes.positions()]
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -101,7 +102,8 @@ JOBS = NONE | Rule(
 )
 # scikit-learn's cache of trees.
 MEMORY = NONE | Rule(
-    "a path or a joblib.Memory", lambda value: isinstance(value, str) or hasattr(value, "cache")
+    "a path or a joblib.Memory",
+    lambda value: isinstance(value, (str, os.PathLike)) or hasattr(value, "cache"),
 )
 SEED = (
     NONE

@@ -107,7 +107,11 @@ def _choose(counts: Ids, scores: Column, criterion: str) -> int:
 
 
 def _silhouette(parameters: dict[str, Any], rows: Rows, labels: Ids, size: int | None) -> float:
-    if not 1 < len(np.unique(labels)) < len(rows):
+    sample = labels
+    if size is not None:
+        rules.integer(1).check("sample_size", size)
+        sample = labels[rules.draw_rows(0, len(rows), size)]
+    if not 1 < len(np.unique(sample)) < len(sample):
         return np.nan
     metric, p = parameters["metric"], parameters.get("p")
     n_jobs = parameters.get("n_jobs")

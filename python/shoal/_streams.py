@@ -31,7 +31,7 @@ def _run(
             yield tracked(chunk)
 
 
-async def run_async(
+def run_async(
     work: Callable[[Chunk], _Result],
     source: Any,
     size: int | None,
@@ -39,13 +39,19 @@ async def run_async(
     max_wait: float | None,
     progress: bool,
 ) -> AsyncIterator[_Result]:
-    import asyncio  # Slow to import, and already loaded wherever this runs.
-
     if isinstance(source, AsyncIterable):
         chunks = _batch_async(aiter(source), Batcher(size, columns), max_wait)
     else:
         chunks = _pull_in_thread(read(source, size, columns))
-    with _tracked(work, progress and {"total": height_of(source)}) as tracked:
+    return _run_async(work, chunks, progress and {"total": height_of(source)})
+
+
+async def _run_async(
+    work: Callable[[Chunk], _Result], chunks: Any, options: Any
+) -> AsyncIterator[_Result]:
+    import asyncio  # Slow to import, and already loaded wherever this runs.
+
+    with _tracked(work, options) as tracked:
         async with contextlib.aclosing(chunks):
             async for chunk in chunks:
                 yield await asyncio.to_thread(tracked, chunk)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shoal._arrays import as_column, as_floats
+from shoal._arrays import as_column, as_floats, refuse_masked
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -43,12 +43,13 @@ def as_moment(moment: Moment, name: str) -> tuple[float, bool]:
 def as_timestamps(timestamps: ArrayLike | None, count: int) -> tuple[Column, bool] | None:
     if timestamps is None:
         return None
-    values, are_dates = _as_times(as_array(timestamps), "timestamps")
+    values, are_dates = _as_times(as_array(timestamps, "timestamps"), "timestamps")
     return as_column(values, count, "timestamps"), are_dates
 
 
-def as_array(values: Any) -> NDArray[Any]:
+def as_array(values: Any, name: str) -> NDArray[Any]:
     """As `asarray`, which would make an object of each pandas time that has a zone."""
+    refuse_masked(values, name)
     is_zoned = getattr(getattr(values, "dtype", None), "tz", None) is not None
     return np.asarray(values, f"datetime64[{values.dtype.unit}]" if is_zoned else None)
 

@@ -13,7 +13,7 @@ import numpy as np
 from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_rows
-from shoal._metrics import METRIC_OR_MATRIX, POWER, as_metric
+from shoal._metrics import METRIC_OR_MATRIX, checked_metric
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -58,10 +58,9 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [1], [4]], [0, 0, 1]).round(2).tolist()
     [0.75, 0.67, 0.0]
     """
-    METRIC_OR_MATRIX.check("metric", metric)
-    POWER.check("p", p)
+    named_metric = checked_metric(metric, p, METRIC_OR_MATRIX)
     rules.JOBS.check("n_jobs", n_jobs)
-    return _core.silhouettes(as_rows(X), _as_labels(labels), as_metric(metric, p), n_jobs)
+    return _core.silhouettes(as_rows(X), _as_labels(labels), named_metric, n_jobs)
 
 
 def silhouette_score(
