@@ -153,7 +153,8 @@ CASES = {
     "partial-fit-384d": Case(
         lambda: embeddings(100_000, 384, 100), 64, who.partial_fit(1000), per_row=True
     ),
-    "learn-one": Case(_stream(20_000), 48, who.LEARN_ONE, 50, per_row=True),
+    "learn-one": Case(_stream(20_000), 48, who.learn_one(is_new=False), 50, per_row=True),
+    "learn-one-new": Case(_stream(20_000), 48, who.learn_one(is_new=True), 50, per_row=True),
     "predict-row": Case(_stream(5_000), 48, who.PREDICT_ROW, 3, per_row=True),
     "predict-one": Case(_stream(5_000), 48, who.PREDICT_ONE, 3, per_row=True),
     "predict": Case(_stream(1_000_000), 48, who.PREDICT, per_row=True),
@@ -162,8 +163,13 @@ CASES = {
     "ball-tree-16d": _tree(lambda: blobs(100_000, 16, 50, 2, float), slow_peers=False),
     "ball-tree-pixels": _tree(pixels, slow_peers=False),
     "kd-tree-8d-noise": _tree(lambda: uniform(100_000, 8), "KDTree", slow_peers=False),
-    "pairwise-16d": Case(lambda: blobs(5000, 16, 10, 1, float), "euclidean", density.PAIRWISE),
-    "pairwise-384d": Case(lambda: embeddings(4000, 384, 50), "cosine", density.PAIRWISE),
+    "pairwise-16d": Case(lambda: blobs(5000, 16, 10, 1, float), {}, density.PAIRWISE),
+    "pairwise-minkowski": Case(
+        lambda: blobs(2000, 16, 10, 1, float), {"metric": "minkowski", "p": 2.5}, density.PAIRWISE
+    ),
+    "pairwise-384d": Case(
+        lambda: embeddings(4000, 384, 50), {"metric": "cosine"}, density.PAIRWISE
+    ),
     "dbscan-2d": _dbscan(lambda: _map(230_000), Density(0.15, 10), 4, *LOW),
     "dbscan-2d-worms": _dbscan(lambda: public("worms_2"), Density(25, 20), 4, *LOW),
     "dbscan-2d-dense": _dbscan(lambda: _map(230_000), Density(1, 50), 4, "dbscan"),

@@ -122,9 +122,9 @@ def window(*peers):
 
 
 def _pairwise(module):
-    def contender(X, metric):
+    def contender(X, options):
         distances = library_named(module).pairwise_distances
-        return each(lambda rows: distances(rows, metric=metric), [X])
+        return each(lambda rows: distances(rows, **options), [X])
 
     return contender
 

@@ -92,35 +92,32 @@ def partial_fit(size):
     return like_sklearn(contender, "shoal", "scikit-learn")
 
 
-def _shoal_learn_one(X, k):
-    import shoal
+def learn_one(is_new):
+    """With a new model for each run, or with one that goes on."""
 
-    rows = list(X)
+    def learning(make, rows, centers_of):
+        lasting = make()
 
-    def run():
-        model = shoal.OnlineKMeans(k)
-        for row in rows:
-            model.learn_one(row)
-        return model.cluster_centers_
+        def run():
+            model = make() if is_new else lasting
+            for row in rows:
+                model.learn_one(row)
+            return centers_of(model)
 
-    return run
+        return run
 
+    def ours(X, k):
+        make = lambda: library_named("shoal").OnlineKMeans(k)  # noqa: E731
+        return learning(make, list(X), lambda model: model.cluster_centers_)
 
-def _river_learn_one(X, k):
-    from river.cluster import KMeans
+    def river(X, k):
+        def centers_of(model):
+            return [[center[at] for at in range(X.shape[1])] for center in model.centers.values()]
 
-    rows = [dict(enumerate(row)) for row in X.tolist()]
+        make = lambda: library_named("river.cluster").KMeans(k, halflife=0.05, seed=0)  # noqa: E731
+        return learning(make, [dict(enumerate(row)) for row in X.tolist()], centers_of)
 
-    def run():
-        model = KMeans(k, halflife=0.05, seed=0)
-        for row in rows:
-            model.learn_one(row)
-        return [[center[axis] for axis in range(X.shape[1])] for center in model.centers.values()]
-
-    return run
-
-
-LEARN_ONE = {"shoal": _shoal_learn_one, "river": _river_learn_one}
+    return {"shoal": ours, "river": river}
 
 
 def _fitted(library, X, k):

@@ -212,3 +212,14 @@ def test_a_result_too_large_for_memory_is_refused(tmp_path):
     rows = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(10**10, 1))
     with pytest.raises(MemoryError, match=r"GiB.*chunk"):
         model.fit(model.init).transform(rows)
+
+
+def test_two_centres_do_not_depend_on_the_scale_of_the_weights():
+    X = 1e-30 * (
+        np.random.default_rng(0).normal(size=(2000, 3)) + 8 * (np.arange(2000) % 2)[:, None]
+    )
+    plain, tiny = (
+        shoal.KMeans(2, init=X[:2]).fit(X, sample_weight=weight).cluster_centers_
+        for weight in (1, 1e-300)
+    )
+    assert_allclose(tiny, plain, rtol=1e-9)

@@ -227,3 +227,9 @@ def test_ward_of_long_rows_merges_the_cheapest_pair_at_any_weights(spread):
         assert height == pytest.approx(costs.min() ** 0.5, rel=1e-6)
         (x, v), (y, w) = clusters.pop(a), clusters.pop(b)
         clusters[node] = (v * x + w * y) / (v + w), v + w
+
+
+def test_ward_ends_when_its_costs_underflow():
+    X = np.random.default_rng(0).integers(0, 2, (150, 13)) * 1e-100
+    model = AgglomerativeClustering().fit(X, sample_weight=np.full(150, 1e-150))
+    assert set(model.labels_) == {0, 1}

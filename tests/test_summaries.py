@@ -184,3 +184,12 @@ def test_labels_read_late_are_those_of_the_clustering_that_learned_them(make, tm
     model.refresh().save(tmp_path / "model")
     assert_array_equal(shoal.load(tmp_path / "model").labels_, expected)
     assert_array_equal(model.labels_, expected)
+
+
+def test_a_new_model_takes_the_labels_of_a_stream_that_it_merges(make):
+    random = np.random.default_rng(0)
+    X = CENTERS[random.integers(5, size=6000)] + random.normal(size=(6000, 2))
+    streamed = make(max_subclusters=1000).fit_stream(X, chunk_size=500)
+    assert_array_equal(
+        make(max_subclusters=1000).merge(streamed).predict(CENTERS), streamed.predict(CENTERS)
+    )

@@ -1,3 +1,4 @@
+import copy
 import os
 import pickle
 import signal
@@ -8,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+
+import shoal
 
 needs_posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and timers")
 
@@ -152,3 +155,11 @@ def test_state_does_not_grow_with_the_stream(make, needs, saved):
     model, rows = make(half_life=1000, window=1000, max_subclusters=500, **density), noise(1000, 4)
     early = len(saved(model.fit_stream(rows + step for step in range(-12, 0))))
     assert len(saved(model.fit_stream(rows + step for step in range(60)))) < 1.5 * early
+
+
+@needs_posix
+def test_a_signal_handler_may_save_during_a_save(during):
+    model, copies = shoal.HDBSCAN().partial_fit(noise(3000, 16)), []
+    model.partial_fit(noise(30_000, 16))
+    during(lambda: copies.append(copy.deepcopy(model)), lambda: copies.append(copy.deepcopy(model)))
+    assert_array_equal(copies[0].labels_, copies[-1].labels_)

@@ -75,7 +75,7 @@ impl Points {
         py: Python<'_>,
         read: impl FnOnce(&Window) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let call = Call::new(py, "the model", None);
+        let call = Call::plain(py, None);
         call.read(self.0.len(), |_| read(&self.0))
     }
 }
@@ -103,7 +103,7 @@ impl Points {
     #[pyo3(signature = (ids, /))]
     fn labels_of<'py>(&self, ids: &Array<'py>) -> PyResult<Vector<'py, Label>> {
         let (py, ids) = (ids.py(), values(ids)?);
-        let call = Call::new(py, "the model", None);
+        let call = Call::plain(py, None);
         let cycles = 200 * ids.len() + self.0.cycles_to_prepare();
         Ok(array_of(py, call.read(cycles, |_| self.0.labels_of(ids))?))
     }

@@ -39,10 +39,11 @@ pub fn encode<'py>(
 }
 
 fn snapshot(py: Python<'_>, model: &Model) -> PyResult<Saved> {
-    let learner = model.shared.lock(py)?;
-    let labels = labels_in(&model.shared.labels(model.call(py, None))?)?;
-    let (identity, events) = (model.identity.clone(), model.shared.version().events.clone());
-    Ok(Saved { identity, learner: learner.clone(), labels, events })
+    let (guard, version) = (model.shared.lock(py)?, model.shared.version());
+    let (learner, labels, events) = (guard.clone(), version.labels(py), version.events.clone());
+    drop((version, guard));
+    let labels = labels_in(&labels.into_array(py)?)?;
+    Ok(Saved { identity: model.identity.clone(), learner, labels, events })
 }
 
 #[pyfunction]

@@ -8,8 +8,7 @@ use shoal_core::stream::Label;
 
 use crate::arrays::array_of;
 use crate::error::OrRaise;
-use crate::kmeans::fading;
-use crate::model::{Identity, Model, Vector};
+use crate::model::{Identity, Model, Vector, fading};
 
 #[pyfunction]
 #[pyo3(name = "grid", signature = (identity, cell_sizes, min_weight, *, half_life, max_gap))]

@@ -20,10 +20,6 @@ use crate::neighbors::{NamedMetric, metric_if_any};
 use crate::run::Call;
 use crate::summary::Summary;
 
-fn call(py: Python<'_>, n_jobs: Option<isize>) -> Call<'_, 'static> {
-    Call::new(py, "the model", n_jobs)
-}
-
 /// An integer is a number of clusters, and a float is a height.
 #[derive(FromPyObject)]
 pub enum Where {
@@ -98,7 +94,7 @@ pub fn linkage<'py>(
     metric: NamedMetric,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (call, linkage) = (call(data.py(), n_jobs), Linkage::named(method).or_raise()?);
+    let (call, linkage) = (Call::plain(data.py(), n_jobs), Linkage::named(method).or_raise()?);
     if data.ndim() == 1 {
         let values = values(data)?;
         let tree = call.interruptibly(|control| of_condensed(linkage, values, control))?;
@@ -138,7 +134,7 @@ impl Dendrogram {
 
     #[pyo3(signature = (n_jobs, /))]
     fn matrix<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> PyResult<Bound<'py, PyAny>> {
-        linkage_matrix(call(py, n_jobs), self.0.fitted.rows(), |out, control| {
+        linkage_matrix(Call::plain(py, n_jobs), self.0.fitted.rows(), |out, control| {
             self.0.fitted.write_matrix(out, control)
         })
     }
@@ -152,13 +148,14 @@ impl Dendrogram {
     ) -> PyResult<Vector<'py, Label>> {
         Ok(array_of(
             py,
-            call(py, n_jobs).interruptibly(|control| self.0.fitted.cut(cut.into(), control))?,
+            Call::plain(py, n_jobs)
+                .interruptibly(|control| self.0.fitted.cut(cut.into(), control))?,
         ))
     }
 
     #[pyo3(signature = (n_jobs, /))]
     fn coefficient(&self, py: Python<'_>, n_jobs: Option<isize>) -> PyResult<f64> {
-        call(py, n_jobs).interruptibly(|control| self.0.fitted.coefficient(control))
+        Call::plain(py, n_jobs).interruptibly(|control| self.0.fitted.coefficient(control))
     }
 }
 
@@ -259,7 +256,7 @@ impl DensityTree {
         let mut found = zeros(py, [matrix.height, order.len()], "the matrix of memberships")?;
         let out = found.as_slice_mut()?;
         let cycles = self.0.fitted.cycles(matrix.height).saturating_add(100 * out.len());
-        Call { estimator: "HDBSCAN", ..call(py, n_jobs) }
+        Call { estimator: "HDBSCAN", ..Call::plain(py, n_jobs) }
             .read(cycles, |control| self.0.fitted.memberships(matrix, &order, out, control))?;
         Ok(found.as_any().clone())
     }
@@ -357,7 +354,7 @@ impl ReachabilityPlot {
     fn extract<'py>(&self, py: Python<'py>, method: Method) -> PyResult<Vector<'py, Label>> {
         Ok(array_of(
             py,
-            call(py, None)
+            Call::plain(py, None)
                 .interruptibly(|control| self.0.fitted.extract(method.into(), control))?,
         ))
     }

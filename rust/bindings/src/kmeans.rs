@@ -10,11 +10,11 @@ use shoal_core::partition::kmeans::{
     Codebook, Init, KMeans, Method, MiniBatches, Settings, SparseCodebook,
 };
 use shoal_core::partition::{Bisecting, Bisections, Seeding};
-use shoal_core::stream::{Clock, Edition, Predictor, Span};
+use shoal_core::stream::{Edition, Predictor};
 
 use crate::arrays::{Given, array_of_rows, column, matrix, zeros};
 use crate::error::OrRaise;
-use crate::model::{Array, Identity, Model};
+use crate::model::{Array, Identity, Model, fading};
 use crate::neighbors::distances;
 use crate::summary::Summary;
 
@@ -36,10 +36,6 @@ impl Start<'_> {
             }
         })
     }
-}
-
-pub fn fading(half_life: Option<(f64, bool)>, max_gap: Option<(f64, bool)>) -> Result<Clock> {
-    Clock::fading(half_life.map(Span::from), max_gap.map(Span::from))
 }
 
 #[pyfunction]

@@ -12,8 +12,8 @@ use shoal_core::stream::Predictor;
 
 use crate::arrays::{array_of_rows, matrix, values, zeros};
 use crate::error::OrRaise;
-use crate::kmeans::{self, fading};
-use crate::model::{Array, Identity, Model, Vector};
+use crate::kmeans;
+use crate::model::{Array, Identity, Model, Vector, fading};
 
 type Shaped = Option<(Vec<usize>, Vec<f64>)>;
 

@@ -12,7 +12,8 @@ use shoal_core::AnyLearner;
 use shoal_core::base::{Control, Error, Input, Matrix, Result, Values, ensure_memory};
 use shoal_core::partition::kmeans::{Codebook, SparseCodebook};
 use shoal_core::stream::{
-    Chunk, ClusterInfo, Event, Label, Labels, LazyLabels, Outcome, Predictor, Time, Timestamps,
+    Chunk, Clock, ClusterInfo, Event, Label, Labels, LazyLabels, Outcome, Predictor, Span, Time,
+    Timestamps,
 };
 
 use crate::arrays::{Given, array_of, array_of_labels, column, readable, values};
@@ -336,7 +337,7 @@ impl Model {
 
     fn labels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.predictor()?;
-        self.shared.labels(self.call(py, None))
+        self.shared.labels(py)
     }
 
     fn events<'py>(&self, py: Python<'py>) -> PyResult<Vec<EventFields<'py>>> {
@@ -370,6 +371,10 @@ fn cycles_to_learn(learner: &AnyLearner, chunk: Chunk<Input>) -> usize {
         ..=BEARABLE if chunk.matrix.height() == 1 => BRIEF,
         cycles => cycles,
     }
+}
+
+pub fn fading(half_life: Option<Dated<f64>>, max_gap: Option<Dated<f64>>) -> Result<Clock> {
+    Clock::fading(half_life.map(Span::from), max_gap.map(Span::from))
 }
 
 pub fn wrong_kind<T>() -> Result<T> {

@@ -28,6 +28,11 @@ impl<'py, 'a> Call<'py, 'a> {
         Self { py, estimator, n_jobs, on_progress: None }
     }
 
+    /// A call whose errors name no estimator.
+    pub fn plain(py: Python<'py>, n_jobs: Option<isize>) -> Self {
+        Self::new(py, "the model", n_jobs)
+    }
+
     /// Runs work that changes nothing, in the manner that suits its `cycles`.
     #[inline]
     pub fn read<T: Send>(

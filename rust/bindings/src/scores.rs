@@ -8,10 +8,6 @@ use crate::model::{Array, Vector};
 use crate::neighbors::{NamedMetric, metric_if_any};
 use crate::run::Call;
 
-fn call(py: Python<'_>, n_jobs: Option<isize>) -> Call<'_, 'static> {
-    Call::new(py, "the score", n_jobs)
-}
-
 #[pyfunction]
 #[pyo3(signature = (rows, labels, metric, n_jobs, /))]
 pub fn silhouettes<'py>(
@@ -22,7 +18,7 @@ pub fn silhouettes<'py>(
 ) -> PyResult<Vector<'py, f64>> {
     let (py, matrix, labels, metric) =
         (rows.py(), matrix(rows)?, values(labels)?, metric_if_any(metric)?);
-    let found = call(py, n_jobs)
+    let found = Call::plain(py, n_jobs)
         .interruptibly(|control| scores::silhouettes(matrix, labels, metric, control))?;
     Ok(array_of(py, found))
 }
@@ -31,14 +27,15 @@ pub fn silhouettes<'py>(
 #[pyo3(signature = (rows, labels, /))]
 pub fn davies_bouldin(rows: &Array<'_>, labels: &Array<'_>) -> PyResult<f64> {
     let (matrix, labels) = (matrix(rows)?, values(labels)?);
-    call(rows.py(), None).interruptibly(|control| scores::davies_bouldin(matrix, labels, control))
+    Call::plain(rows.py(), None)
+        .interruptibly(|control| scores::davies_bouldin(matrix, labels, control))
 }
 
 #[pyfunction]
 #[pyo3(signature = (rows, labels, /))]
 pub fn calinski_harabasz(rows: &Array<'_>, labels: &Array<'_>) -> PyResult<f64> {
     let (matrix, labels) = (matrix(rows)?, values(labels)?);
-    call(rows.py(), None)
+    Call::plain(rows.py(), None)
         .interruptibly(|control| scores::calinski_harabasz(matrix, labels, control))
 }
 
@@ -46,7 +43,7 @@ pub fn calinski_harabasz(rows: &Array<'_>, labels: &Array<'_>) -> PyResult<f64> 
 #[pyo3(signature = (first, second, /))]
 pub fn adjusted_rand(first: &Array<'_>, second: &Array<'_>) -> PyResult<f64> {
     let (py, first, second) = (first.py(), values(first)?, values(second)?);
-    call(py, None).read(50 * first.len(), |_| scores::adjusted_rand(first, second))
+    Call::plain(py, None).read(50 * first.len(), |_| scores::adjusted_rand(first, second))
 }
 
 #[pyfunction]
@@ -63,6 +60,6 @@ pub fn normalized_mutual_information(
         "max" => Average::Max,
         _ => Average::Arithmetic,
     };
-    call(py, None)
+    Call::plain(py, None)
         .read(50 * first.len(), |_| scores::normalized_mutual_information(first, second, average))
 }

@@ -28,9 +28,35 @@ pub struct Version {
     writer: Option<ThreadId>,
 }
 
-enum LastLabels {
-    Plain(LazyLabels),
+pub enum LastLabels {
+    /// With the `n_jobs` of the call that learned them.
+    Plain(LazyLabels, Option<isize>),
     Array(Py<PyAny>),
+}
+
+impl LastLabels {
+    fn clone_ref(&self, py: Python<'_>) -> Self {
+        match self {
+            Self::Plain(labels, n_jobs) => Self::Plain(labels.clone(), *n_jobs),
+            Self::Array(array) => Self::Array(array.clone_ref(py)),
+        }
+    }
+
+    /// This can take long and run signal handlers, so no lock may be held.
+    pub fn into_array(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        match self {
+            Self::Plain(labels, n_jobs) => Call::plain(py, n_jobs)
+                .read(labels.cycles(), |control| labels.resolve(control))
+                .map(|labels| array_of_labels(py, labels)),
+            Self::Array(array) => Ok(array.into_bound(py)),
+        }
+    }
+}
+
+impl Version {
+    pub fn labels(&self, py: Python<'_>) -> LastLabels {
+        self.labels.clone_ref(py)
+    }
 }
 
 /// What a write leaves for readers. Without `labels`, the earlier ones stay.
@@ -52,7 +78,7 @@ impl Shared {
         let version = Version {
             predictor,
             seen,
-            labels: LastLabels::Plain(LazyLabels::Known(labels)),
+            labels: LastLabels::Plain(LazyLabels::Known(labels), None),
             events,
             serial: 0,
             process: None,
@@ -66,17 +92,13 @@ impl Shared {
         self.version.lock()
     }
 
-    pub fn labels<'py>(&self, call: Call<'py, '_>) -> PyResult<Bound<'py, PyAny>> {
+    pub fn labels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let version = self.version();
-        let (plain, serial) = match &version.labels {
-            LastLabels::Plain(plain) => (plain.clone(), version.serial),
-            LastLabels::Array(array) => return Ok(array.bind(call.py).clone()),
-        };
+        let (labels, serial) = (version.labels(py), version.serial);
         drop(version);
-        let array =
-            array_of_labels(call.py, call.read(plain.cycles(), |control| plain.resolve(control))?);
+        let array = labels.into_array(py)?;
         let mut version = self.version();
-        if version.serial == serial && matches!(version.labels, LastLabels::Plain(_)) {
+        if version.serial == serial && matches!(version.labels, LastLabels::Plain(..)) {
             version.labels = LastLabels::Array(array.clone().unbind());
         }
         Ok(array)
@@ -165,8 +187,8 @@ impl Shared {
         let (Report { labels, events }, answer) = report(changed, learner);
         (version.seen, version.events) = (learner.seen(), events);
         version.serial += u64::from(labels.is_some());
-        let outdated =
-            labels.map(|labels| std::mem::replace(&mut version.labels, LastLabels::Plain(labels)));
+        let labels = labels.map(|labels| LastLabels::Plain(labels, call.n_jobs));
+        let outdated = labels.map(|labels| std::mem::replace(&mut version.labels, labels));
         // Freeing an array can run Python code.
         drop((version, guard, outdated));
         Ok(answer)

@@ -7,8 +7,7 @@ use shoal_core::stream::{BatchMethod, Label, Streaming, Summarised};
 
 use crate::arrays::{array_of, array_of_rows};
 use crate::error::OrRaise;
-use crate::kmeans::fading;
-use crate::model::{Identity, Model, Vector};
+use crate::model::{Identity, Model, Vector, fading};
 use crate::neighbors::{NamedMetric, metric_named};
 
 type Span = Option<(f64, bool)>;

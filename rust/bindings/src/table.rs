@@ -93,7 +93,7 @@ pub fn answer<'py>(
         Components::NAME => reply::<Components>,
         _ => |_: &[u8], _: Matrix, _: Option<&[f64]>, _: &Control| wrong_kind(),
     };
-    let call = Call::new(py, "the model", n_jobs);
+    let call = Call::plain(py, n_jobs);
     Ok(PyBytes::new(py, &call.interruptibly(|control| reply(question, matrix, weights, control))?))
 }
 

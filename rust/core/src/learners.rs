@@ -22,7 +22,7 @@ use crate::stream::{Chunk, Event, LazyLabels, Learner, Outcome, Summarised};
 
 macro_rules! any_learner {
     ($($name:ident($learner:ty)),* $(,)?) => {
-        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[derive(Clone, Serialize, Deserialize)]
         #[serde(rename_all = "lowercase")]
         pub enum AnyLearner {
             $($name($learner)),*

@@ -3,7 +3,7 @@
 //! The magic bytes, the format version, a MessagePack body with named fields, and the CRC-32 of all
 //! that. The two numbers are little-endian `u32`.
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, require};
 
@@ -38,16 +38,6 @@ pub fn unseal<'a, T: Deserialize<'a>>(file: &'a [u8]) -> Result<T> {
     // Skipping unknown fields recurses, so a file must not decide the depth.
     reader.set_max_depth(32);
     T::deserialize(&mut reader).map_err(damaged)
-}
-
-/// Reads a number of starts. Each repeats a whole fit, so a file must not claim any number.
-pub fn starts<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<usize, D::Error> {
-    const MOST: usize = 10_000;
-    let count = usize::deserialize(deserializer)?;
-    (1..=MOST)
-        .contains(&count)
-        .then_some(count)
-        .ok_or_else(|| de::Error::custom("n_init is out of range"))
 }
 
 pub fn damaged(cause: impl std::fmt::Display) -> Error {

@@ -12,6 +12,7 @@ pub enum Values<'a> {
 }
 
 impl Values<'_> {
+    #[inline(always)]
     pub(crate) fn len(self) -> usize {
         match self {
             Self::F32(values) => values.len(),
@@ -141,6 +142,10 @@ impl Points {
 
     pub fn values(&self) -> &[f64] {
         &self.values
+    }
+
+    pub fn into_values(self) -> Vec<f64> {
+        self.values
     }
 
     pub fn values_mut(&mut self) -> &mut [f64] {

@@ -8,7 +8,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use super::rule::Rule;
+use super::rule::{MOST_SUPPORT, Rule};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
 use crate::distance::Cloud;
@@ -19,8 +19,6 @@ use crate::neighbors::{Index, Meeting, PairVisitor, Shape};
 
 /// The component of a point that is no core.
 pub const NO_CORE: u32 = u32::MAX;
-/// Any less than the true mass is a lower bound still.
-const AMPLE_MASS: u64 = 1 << 62;
 const MEETINGS_KEPT_PER_POINT: usize = 4;
 
 pub struct Batch<'a> {
@@ -162,7 +160,7 @@ impl<'a> Walk<'a> {
             if mass < rule.threshold {
                 continue;
             }
-            let (root, mass) = (place(leaves.start as u32, 0), mass.min(AMPLE_MASS));
+            let (root, mass) = (place(leaves.start as u32, 0), mass.min(MOST_SUPPORT));
             for leaf in leaves {
                 let occupied = shape.occupied(leaf);
                 self.cores[leaf].store(occupied, Relaxed);

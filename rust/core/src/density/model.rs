@@ -14,7 +14,7 @@ use super::turnover::Turnover;
 use super::update::{Ledger, UNKNOWN, update};
 use super::window::{Ids, LastChunk, Window};
 use crate::base::{Control, Error, Result, ensure_memory, require};
-use crate::distance::{Cloud, Metric, Rows};
+use crate::distance::{Cloud, Metric, Rows, check_weight};
 use crate::neighbors::{Algorithm, check_size};
 use crate::stream::{
     Chunk, Clock, Event, Labels, Learner, NOISE, Outcome, Predictor, Time, check_widths, same_kind,
@@ -289,10 +289,7 @@ impl Learner for Dbscan {
 
     fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
         let incoming = self.admit(chunk, control)?;
-        require!(
-            (0..chunk.matrix.height).any(|row| incoming.weight(row) > 0.0),
-            "there is nothing to fit: the sample weight of every row is zero"
-        );
+        check_weight((0..chunk.matrix.height).any(|row| incoming.weight(row) > 0.0), false)?;
         self.take(incoming, self.course.clock.clone(), control)
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rule::{PointType, Rule};
 use crate::base::{Control, Error, Matrix, Result, Values, require};
-use crate::distance::{Metric, blocks, check_weights};
+use crate::distance::{Metric, blocks, check_weight, check_weights};
 use crate::stream::{
     Chunk, ClusterInfo, Event, Label, Labels, Learner, NOISE, Outcome, Predictor, Reach, Time,
 };
@@ -118,10 +118,7 @@ impl Precomputed {
         );
         weights.map(|weights| check_weights(weights, count)).transpose()?;
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-        require!(
-            (0..count).any(|row| weight(row) > 0.0),
-            "there is nothing to fit: the sample weight of every row is zero"
-        );
+        check_weight((0..count).any(|row| weight(row) > 0.0), false)?;
         let are_cores = distances.map(control, |row| {
             let (mut mass, mut has_diagonal) = (0u64, false);
             distances.for_each(row, |other, distance| {

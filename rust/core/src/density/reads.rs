@@ -84,8 +84,7 @@ impl Window {
             _ => Label::MAX,
         };
         self.index(control)?.search(&self.store, rows, true, control, |at, near| {
-            let slots = near.points.iter().copied().chain(near.crowds.iter().map(|it| it.member()));
-            let least = slots.map(core_label).fold(Label::MAX, Label::min);
+            let least = near.delegates().map(core_label).fold(Label::MAX, Label::min);
             labels.push(if least == Label::MAX || self.rule.isolates(rows[at]) {
                 NOISE
             } else {

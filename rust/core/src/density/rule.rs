@@ -10,6 +10,8 @@ use crate::distance::{Metric, Row};
 use crate::neighbors::dynamic::Crowding;
 
 const THRESHOLD_BITS: u32 = 40;
+/// The mass near a point is counted up to here. Any less than all of it is a lower bound still.
+pub const MOST_SUPPORT: u64 = 1 << 62;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -134,12 +134,7 @@ impl Succession {
         if !gone.is_empty() {
             let rows: Vec<_> = gone.iter().map(|lost| before.row(lost.slot)).collect();
             after.index(control)?.search(&after.store, &rows, true, control, |at, near| {
-                let slots = near
-                    .points
-                    .iter()
-                    .copied()
-                    .chain(near.crowds.iter().map(|crowd| crowd.member()));
-                let mut pieces: Vec<_> = slots.filter_map(heir).collect();
+                let mut pieces: Vec<_> = near.delegates().filter_map(heir).collect();
                 pieces.sort_unstable();
                 pieces.dedup();
                 pieces.into_iter().for_each(|piece| bequeath(gone[at], piece));

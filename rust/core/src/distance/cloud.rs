@@ -195,6 +195,15 @@ impl<'a> Cloud<'a> {
     }
 }
 
+/// Euclidean points that the library computed itself.
+impl From<Points> for Cloud<'static> {
+    fn from(points: Points) -> Self {
+        let (width, magnitude) = (points.width(), Rows::of_points(&points, None).magnitude());
+        let given = Given::F64(points.into_values().into());
+        Self { metric: Metric::Euclidean, width, given, placing: Vec::new(), magnitude }
+    }
+}
+
 /// Only the given rows are saved. Loading checks and places them again.
 impl Serialize for Cloud<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {

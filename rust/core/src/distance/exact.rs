@@ -86,13 +86,15 @@ pub fn move_to_mean<S: Simd>(
             fold_quads!(simd, width, |span, scatter| {
                 let origin = span.load(simd, point);
                 let [mut sum, mut squares] = [origin * 0.0; 2];
-                for (index, weight) in batch.iter() {
+                for (index, own) in batch.iter() {
+                    // Tiny weights times tiny gaps would underflow.
+                    let share = own / weight;
                     let values = span.load(simd, &$all[index * width..][..width]);
                     let gap = values * rows.scale(index) - origin;
-                    (sum, squares) = (sum + gap * weight, squares + gap * weight * gap);
+                    (sum, squares) = (sum + gap * share, squares + gap * share * gap);
                 }
-                span.store((origin + sum / weight).to_array(), point);
-                scatter + (squares - sum / weight * sum)
+                span.store((origin + sum).to_array(), point);
+                scatter + (squares - sum * sum) * weight
             })
         };
     }

@@ -7,6 +7,7 @@ mod centers;
 mod cloud;
 mod coarse;
 mod coarse_screen;
+mod columns;
 mod divider;
 pub mod exact;
 mod frame;
@@ -17,12 +18,14 @@ mod margin;
 mod metric;
 mod norm;
 mod pairwise;
+mod powers;
 mod projected;
 mod quads;
 mod roster;
 mod rows;
 mod screen;
 mod sheet;
+mod source;
 pub mod sparse;
 pub mod step;
 mod targets;
@@ -33,6 +36,7 @@ pub use centers::{Centers, with_scratch};
 pub use cloud::Cloud;
 pub use coarse::CoarseRows;
 pub use coarse_screen::{CoarsePanel, CoarseScreen};
+pub use columns::Columns;
 pub use divider::{CoarsePanels, Divider};
 pub use frame::Frame;
 pub use gauge::{Band, Gauge};
@@ -40,12 +44,16 @@ pub use groups::{GroupKeys, GroupScreen, LARGEST_GROUP, QUARTET};
 pub use metric::Metric;
 pub use norm::{NARROW, Norm};
 pub use pairwise::{pairwise, symmetric};
+pub use powers::raise;
 pub use projected::RowPanel;
-pub use roster::{Roster, Source, largest_distance};
-pub use rows::{Batch, Row, Rows, blocks, check_resolution, check_weight, check_weights};
+pub use roster::Roster;
+pub use rows::{
+    Batch, Row, Rows, blocks, check_count, check_resolution, check_weight, check_weights,
+};
 pub use screen::{Nearest, Screen};
 pub use sheet::{OCTET, Octet, Sheet, Table};
-pub use targets::{Columns, Targets};
+pub use source::{Source, largest_distance};
+pub use targets::Targets;
 
 /// The larger of two numbers that are not NaN, in one instruction.
 #[inline(always)]

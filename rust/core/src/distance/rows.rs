@@ -50,10 +50,7 @@ impl<'a> Row<'a> {
 
     #[inline(always)]
     pub fn width(self) -> usize {
-        match self.values {
-            Values::F32(values) => values.len(),
-            Values::F64(values) => values.len(),
-        }
+        self.values.len()
     }
 
     #[inline(always)]
@@ -348,6 +345,11 @@ pub fn check_weight(has_weight: bool, needs_direction: bool) -> Result<()> {
         "there is nothing to fit: the sample weight of every row is zero{}",
         if needs_direction { ", or the row itself is" } else { "" }
     );
+    Ok(())
+}
+
+pub fn check_count(rows: usize, clusters: usize) -> Result<()> {
+    require!((1..=rows).contains(&clusters), "n_samples={rows} should be >= n_clusters={clusters}");
     Ok(())
 }
 

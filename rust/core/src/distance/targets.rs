@@ -7,12 +7,13 @@ use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 use smallvec::SmallVec;
 
+use super::powers::minkowski;
 use super::step::{Product, Step, with_step};
 use super::tile::{self, Line, crossed, lanes_of, with_tile_height};
-use super::{Cloud, Metric, NARROW, Norm, OCTET, Row, Source, exact};
+use super::{Cloud, Metric, NARROW, Norm, OCTET, Octet, Row, exact};
+use crate::base::Points;
 use crate::base::math::sum_of_products;
 use crate::base::simd::{inlined, with_simd};
-use crate::base::{Points, Values};
 
 const LEAST_REMAINDER: f64 = 1.0 / 32.0;
 /// The rows that are copied together, and share the reading of the points.
@@ -70,7 +71,7 @@ impl Targets {
 
     pub fn cycles_per_row(&self) -> usize {
         let per_vector = match self.metric {
-            Metric::Minkowski(_) => 200 * self.points.width(),
+            Metric::Minkowski(_) => 20 * self.points.width() + 60,
             Metric::Haversine | Metric::Geo => 200,
             _ if self.products.is_some() => self.points.width() / 2 + 12,
             _ => self.points.width() + 10,
@@ -86,14 +87,8 @@ impl Targets {
     /// Makes `out` the distances from one of `rows` after another. None depends on the other rows.
     pub fn fill(&self, cloud: &Cloud, rows: &[u32], out: &mut Vec<f64>) {
         out.resize(rows.len() * self.stride(), 0.0);
-        if let norm @ Norm::Power(_) = self.metric.norm() {
-            for (&row, out) in rows.iter().zip(out.chunks_exact_mut(self.stride())) {
-                let distance = |point: &[f64]| norm.between(cloud.row(row as usize), point.into());
-                out.iter_mut()
-                    .zip(self.points.iter())
-                    .for_each(|(out, point)| *out = distance(point));
-            }
-            return;
+        if let Norm::Power(power) = self.metric.norm() {
+            return with_simd!(simd => self.measure_powers(simd, power, cloud, rows, out));
         }
         for (rows, out) in
             rows.chunks(MOST_AT_ONCE).zip(out.chunks_mut(MOST_AT_ONCE * self.stride()))
@@ -106,6 +101,27 @@ impl Targets {
                 if cloud.row(row as usize).has_no_direction() {
                     out.fill(1.0);
                 }
+            }
+        }
+    }
+
+    #[simd]
+    fn measure_powers<S: Simd>(
+        &self,
+        simd: S,
+        power: f64,
+        cloud: &Cloud,
+        rows: &[u32],
+        out: &mut [f64],
+    ) {
+        let mut sizes = SmallVec::<[Octet; NARROW]>::from_elem(Octet::default(), cloud.width());
+        for (&row, out) in rows.iter().zip(out.chunks_exact_mut(self.stride())) {
+            let row = cloud.row(row as usize);
+            for (panel, out) in self.lines.chunks_exact(sizes.len()).zip(out.as_chunks_mut().0) {
+                for (axis, (size, line)) in sizes.iter_mut().zip(panel).enumerate() {
+                    *size = (line.load(simd) - row.at(axis)).abs().into();
+                }
+                minkowski(simd, &mut sizes, power).store_array(out);
             }
         }
     }
@@ -239,87 +255,4 @@ fn subtract<S: Simd>(simd: S, origin: &[f64], point: &mut [f64]) -> f64 {
     let twice = inlined!(|values| [f64x8::load_array_ref(simd, values); 2].into());
     sum_of_products(simd, whole.iter(), twice).reduce_sum()
         + rest.iter().map(|it| it * it).sum::<f64>()
-}
-
-/// The same for some rows of a source, whether their distances are worked out or read.
-pub struct Columns<'a> {
-    source: Source<'a>,
-    rows: Vec<u32>,
-    targets: Option<Targets>,
-}
-
-impl<'a> Columns<'a> {
-    /// There must be a row.
-    pub fn new(source: Source<'a>, rows: Vec<u32>) -> Self {
-        let Source::Points(cloud) = source else { return Self { source, rows, targets: None } };
-        let mut points = Points::zeros(cloud.width(), 0);
-        rows.iter().for_each(|&row| cloud.row(row as usize).copy_to(points.grow()));
-        Self { source, rows, targets: Some(Targets::new(points, cloud.metric())) }
-    }
-
-    /// Whether working out a distance to a row costs more than reading it from a large matrix.
-    pub fn are_dear(source: Source, row: u32) -> bool {
-        Columns::new(source, vec![row]).cycles_per_row() > 7 * OCTET
-    }
-
-    pub fn rows(&self) -> &[u32] {
-        &self.rows
-    }
-
-    pub fn stride(&self) -> usize {
-        self.rows.len().next_multiple_of(OCTET)
-    }
-
-    pub fn cycles_per_row(&self) -> usize {
-        self.targets.as_ref().map_or(2 * self.stride(), Targets::cycles_per_row)
-    }
-
-    /// How many rows to ask for at once, so that their distances stay in the cache.
-    pub fn batch(&self) -> usize {
-        OCTET * (1024 / self.stride()).max(1)
-    }
-
-    /// As [`Targets::fill`].
-    pub fn fill(&self, rows: &[u32], out: &mut Vec<f64>) {
-        let stride = self.stride();
-        match (self.source, &self.targets) {
-            (Source::Points(cloud), Some(targets)) => targets.fill(cloud, rows, out),
-            (Source::Square(matrix), _) => {
-                out.resize(rows.len() * stride, 0.0);
-                match matrix.values {
-                    Values::F32(all) => self.read((all, matrix.width), rows, out),
-                    Values::F64(all) => self.read((all, matrix.width), rows, out),
-                }
-            }
-            (source, _) => {
-                out.resize(rows.len() * stride, 0.0);
-                for (out, &row) in out.chunks_exact_mut(stride).zip(rows) {
-                    for (out, &column) in out.iter_mut().zip(&self.rows) {
-                        *out = source.between(column as usize, row as usize);
-                    }
-                }
-            }
-        }
-    }
-
-    /// Reads along eight of our own rows of a square matrix at a time, and writes whole vectors.
-    fn read<T: Copy + Into<f64>>(
-        &self,
-        (all, width): (&[T], usize),
-        rows: &[u32],
-        out: &mut [f64],
-    ) {
-        for (panel, columns) in self.rows.chunks(OCTET).enumerate() {
-            let columns: [u32; OCTET] =
-                std::array::from_fn(|at| columns[at.min(columns.len() - 1)]);
-            let own = columns.map(|column| &all[column as usize * width..][..width]);
-            for (out, &row) in out.chunks_exact_mut(self.stride()).zip(rows) {
-                let out = &mut out[panel * OCTET..][..OCTET];
-                for at in 0..OCTET {
-                    out[at] =
-                        if row == columns[at] { 0.0 } else { own[at][row as usize].into().abs() };
-                }
-            }
-        }
-    }
 }

@@ -219,11 +219,6 @@ impl<T: Lane> Quest<T> for Scout<'_, T> {
     }
 
     #[inline(always)]
-    fn unlimited(&self) -> Mask {
-        0
-    }
-
-    #[inline(always)]
     fn take<S: Simd>(&mut self, simd: S, node: usize, open: Mask) {
         let (gauge, leaf) = (&self.tree.gauge, self.forest.shape.first_leaf(node));
         let before = self.found.floors;

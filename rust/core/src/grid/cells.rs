@@ -100,11 +100,7 @@ impl Cells {
 
     /// The slot of a key or [`NONE`], and where in the index that is.
     #[inline(always)]
-    fn probe(&self, key: &[f64]) -> (u32, usize) {
-        let mix = |hash: u64, value: &f64| {
-            (hash.rotate_left(27) ^ (value + WHOLE).to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-        };
-        let hash = key.iter().fold(0, mix);
+    fn probe(&self, key: &[f64], hash: u64) -> (u32, usize) {
         let mut at = ((hash ^ hash >> 31).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 32) as usize;
         loop {
             at &= self.index.len() - 1;
@@ -117,13 +113,32 @@ impl Cells {
 
     #[inline]
     pub fn find(&self, key: &[f64]) -> u32 {
-        self.probe(key).0
+        self.probe(key, hash_of(key)).0
+    }
+
+    /// The slot of the neighbour after each of some steps, which are changes along a few axes.
+    pub fn around<'a>(
+        &'a self,
+        slot: u32,
+        steps: &'a [Vec<(usize, f64)>],
+    ) -> impl Iterator<Item = u32> {
+        let (mut key, own) = (self.key(slot).to_vec(), hash_of(self.key(slot)));
+        steps.iter().map(move |step| {
+            let mut hash = own;
+            for &(axis, change) in step {
+                hash ^= mixed(axis, key[axis]) ^ mixed(axis, key[axis] + change);
+                key[axis] += change;
+            }
+            let (found, _) = self.probe(&key, hash);
+            step.iter().for_each(|&(axis, change)| key[axis] -= change);
+            found
+        })
     }
 
     /// Adds some rows of positive weight to a cell, and returns its slot.
     #[inline]
     pub fn add(&mut self, key: &[f64], group: Group, rows: f64) -> u32 {
-        let (slot, at) = self.probe(key);
+        let (slot, at) = self.probe(key, hash_of(key));
         if slot == NONE {
             return self.open(key, group, rows, at);
         }
@@ -154,10 +169,23 @@ impl Cells {
     fn reindex(&mut self) {
         self.index = Pages::repeat(NONE, (5 * self.len()).next_power_of_two().max(512));
         for slot in self.slots() {
-            let at = self.probe(self.key(slot)).1;
+            let at = self.probe(self.key(slot), hash_of(self.key(slot))).1;
             self.index[at] = slot;
         }
     }
+}
+
+/// Each axis has a term of its own, so that a neighbour's hash takes no pass over the key.
+#[inline(always)]
+fn hash_of(key: &[f64]) -> u64 {
+    key.iter().enumerate().fold(0, |hash, (axis, &value)| hash ^ mixed(axis, value))
+}
+
+#[inline(always)]
+fn mixed(axis: usize, value: f64) -> u64 {
+    const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+    let bits = ((value + WHOLE).to_bits() ^ (axis as u64).wrapping_mul(ODD)).wrapping_mul(ODD);
+    (bits ^ bits >> 32).wrapping_mul(ODD)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cells::Cells;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Matrix, Points, Result};
-use crate::distance::{Cloud, Metric, Row, Rows, blocks};
+use crate::distance::{Metric, Row, Rows, blocks};
 use crate::neighbors::Landmarks;
 use crate::stream::{ClusterInfo, Group, Label, Labels, Moments, NOISE, Predictor, Tracker};
 
@@ -48,10 +48,7 @@ impl Map {
                 .zip(sides)
                 .for_each(|(to, (key, size))| *to = ((key + 0.5) * size).clamp(-1e100, 1e100));
         }
-        let cloud =
-            Cloud::new(&Rows::of_points(&middles, None), Metric::Euclidean, &Control::new(1))
-                .ok()?;
-        (!cloud.is_empty()).then(|| Landmarks::new(cloud.part(0..cloud.len())))
+        (!middles.is_empty()).then(|| Landmarks::new(middles.into()))
     }
 }
 

@@ -5,7 +5,6 @@
 //! by fading, which a *sweep* over all cells sees to. A row on a border is in the upper cell.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -19,7 +18,7 @@ use crate::base::{Control, Error, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows, blocks};
 use crate::neighbors::check_size;
 use crate::stream::{
-    Chunk, Clock, Event, FORGOTTEN, Group, Labels, Lapse, Learner, NOISE, Outcome, Predictor, Time,
+    Chunk, Clock, Event, FORGOTTEN, Group, Lapse, Learner, NOISE, Outcome, Predictor, Time,
     WEIGHT_SLACK, check_widths, same_kind,
 };
 
@@ -47,12 +46,6 @@ pub struct Grid {
     lightest: f64,
     /// The rows and the half-lives since the last sweep.
     unswept: (usize, f64),
-}
-
-impl fmt::Debug for Grid {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "a grid of {} rows", self.seen)
-    }
 }
 
 impl Grid {
@@ -115,15 +108,6 @@ impl Grid {
         (self.settings.min_weight * (1.0 - WEIGHT_SLACK) * self.clock.unit()).max(1e-280)
     }
 
-    fn map_mut(&mut self, width: usize) -> Result<&mut Map> {
-        if self.map.is_none() {
-            let (sizes, cells, (tracker, middles)) =
-                (self.sizes(width)?, Cells::new(width), Default::default());
-            self.map = Some(Arc::new(Map { sizes, cells, tracker, unit: 1.0, middles }));
-        }
-        Ok(Arc::make_mut(self.map.as_mut().expect("just made")))
-    }
-
     /// Adds the groups that `pour` hands over, and joins the cells that they make dense.
     fn fill(
         &mut self,
@@ -132,9 +116,14 @@ impl Grid {
         pour: impl FnOnce(&[f64], &mut dyn FnMut(&[f64], Group, f64)) -> Result<()>,
     ) -> Result<Vec<Event>> {
         let (threshold, unit, now) = (self.threshold(), self.clock.unit(), self.clock.now());
-        self.map_mut(width)?.unit = unit;
+        if self.map.is_none() {
+            let (sizes, cells, (tracker, middles)) =
+                (self.sizes(width)?, Cells::new(width), Default::default());
+            self.map = Some(Arc::new(Map { sizes, cells, tracker, unit, middles }));
+        }
         let (map, totals) =
             (Arc::make_mut(self.map.as_mut().expect("just made")), &mut self.totals);
+        map.unit = unit;
         let mut loose = Vec::new();
         pour(&map.sizes, &mut |key, group, rows| {
             let slot = map.cells.add(key, group, rows);
@@ -173,10 +162,7 @@ impl Grid {
             })
         };
         if self.map.is_none() && !rows.has_weight() {
-            return Ok(Outcome {
-                labels: Labels::Long(vec![NOISE; rows.len()]),
-                events: Vec::new(),
-            });
+            return Ok(Outcome::noise(rows.len()));
         }
         let mut events = self.fill(width, control, |sizes, add| {
             if rows.len() <= PIECE {
@@ -287,7 +273,7 @@ impl Learner for Grid {
     fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
         let rows = self.admit(chunk, control)?;
         if rows.is_empty() {
-            return Ok(Outcome { labels: Labels::Long(Vec::new()), events: Vec::new() });
+            return Ok(Outcome::noise(rows.len()));
         }
         self.clock.admit(chunk.timestamps, rows.len())?;
         let lapse = self.clock.pass(chunk.timestamps, 0..rows.len());

@@ -90,15 +90,13 @@ fn connect(
     }
     let (mut roots, mut unions) =
         (Vec::from_iter(loose.iter().map(|it| it.0)), Unions::apart(loose.len()));
-    let (steps, mut nodes, mut key) = (steps(cells.width()), FxHashMap::default(), Vec::new());
+    let (steps, mut nodes) = (steps(cells.width()), FxHashMap::default());
     for (node, &(slot, _)) in (0..).zip(loose) {
         if node % 64 == 63 {
             control.check()?;
         }
-        key.splice(.., cells.key(slot).iter().copied());
-        for step in &steps[..steps.len() >> u8::from(are_apart)] {
-            step.iter().for_each(|&(axis, change)| key[axis] += change);
-            if let Some(root) = cells.root(cells.find(&key)) {
+        for neighbor in cells.around(slot, &steps[..steps.len() >> u8::from(are_apart)]) {
+            if let Some(root) = cells.root(neighbor) {
                 let other = match cells.state(root).label {
                     number @ ..NOISE => (-2 - number) as u32,
                     _ => *nodes.entry(root).or_insert_with(|| {
@@ -108,7 +106,6 @@ fn connect(
                 };
                 unions.unite(node, other);
             }
-            step.iter().for_each(|&(axis, change)| key[axis] -= change);
         }
     }
     let pieces = number_groups((0..roots.len() as u32).map(|node| unions.find(node)), roots.len());

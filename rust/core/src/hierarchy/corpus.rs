@@ -202,8 +202,8 @@ impl Corpus {
     ) -> Result<()> {
         match &self.landmarks {
             Some(landmarks) => landmarks.answer(matrix, (out, true), control, answer),
-            None => self.around(matrix, 0.0, out.iter_mut().collect(), control, |found, _, out| {
-                **out = answer(found[0].point() as usize, found[0].reduced());
+            None => self.around(matrix, 0.0, out, control, |found, _, out| {
+                *out = answer(found[0].point() as usize, found[0].reduced());
             }),
         }
     }
@@ -215,12 +215,12 @@ impl Corpus {
         &self,
         matrix: Matrix,
         wanted: f64,
-        out: Vec<T>,
+        out: &mut [T],
         control: &Control,
         answer: impl Fn(&[Neighbor], f64, &mut T) + Sync,
     ) -> Result<()> {
         Error::unless_width(matrix.width, self.width())?;
-        let out = Vec::from_iter(out.into_iter().map(Mutex::new));
+        let out = Vec::from_iter(out.iter_mut().map(Mutex::new));
         let answer = |row: usize, found: &[Neighbor], core| {
             answer(found, core, &mut out[row].lock().expect("no writer panics"))
         };

@@ -9,7 +9,7 @@ use super::divisive::divide;
 use super::linkage::{Linkage, Links, agglomerate};
 use super::reachability::Reachability;
 use crate::base::{Control, Matrix, Result, require};
-use crate::distance::{Extents, Metric};
+use crate::distance::{Extents, Metric, check_count};
 use crate::graph::{Dendrogram, Edge, NOBODY, number_groups};
 use crate::stream::{
     BatchMethod, Chunk, ClusterInfo, Grain, Label, Labels, Manner, Predictor, Weighted,
@@ -66,10 +66,7 @@ pub struct Cuts {
 impl Cut {
     fn check(self, points: usize) -> Result<()> {
         if let Self::Count(count) = self {
-            require!(
-                (1..=points).contains(&count),
-                "n_samples={points} should be >= n_clusters={count}"
-            );
+            check_count(points, count)?;
         }
         Ok(())
     }
@@ -94,12 +91,12 @@ impl Hierarchy {
         let (mut is_shallow, mut connected_parts, points) = (false, 1, 0..corpus.count());
         let is_single = matches!(self.strategy, Strategy::Merge { linkage: Linkage::Single, .. });
         let foam = if is_single { corpus.foam(0.0, control)? } else { None };
-        let tree = match &self.strategy {
-            _ if foam.is_some() => {
-                let (foam, cores) = (foam.expect("just checked"), vec![0.0; corpus.count()]);
+        let tree = match (foam, &self.strategy) {
+            (Some(foam), _) => {
+                let cores = vec![0.0; corpus.count()];
                 Dendrogram::new(Reachability::PLAIN.span_foam(&foam, &cores, control)?)
             }
-            Strategy::Merge { linkage, connectivity } => {
+            (None, Strategy::Merge { linkage, connectivity }) => {
                 let links = connectivity
                     .as_ref()
                     .map(|(rows, links)| among_points(links, *rows, &corpus))
@@ -115,7 +112,7 @@ impl Hierarchy {
                     control,
                 )?
             }
-            Strategy::Divide { is_whole } => {
+            (None, Strategy::Divide { is_whole }) => {
                 // A matrix of distances is not kept to go on from.
                 is_shallow = !is_whole && corpus.cloud().is_some();
                 divide(&corpus, chunk.matrix, is_shallow.then_some(self.cut), control)?

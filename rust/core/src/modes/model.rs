@@ -160,9 +160,8 @@ impl BatchMethod for MeanShift {
         drop(terrain);
         let points = modes_among(&summits, bandwidth, control)?;
 
-        let cloud = Cloud::new(&Rows::of_points(&points, None), Metric::Euclidean, control)?;
         let mut modes = Modes {
-            landmarks: Landmarks::new(cloud.part(0..points.len())),
+            landmarks: Landmarks::new(points.clone().into()),
             sizes: vec![(0.0, 0.0); points.len()],
             reach: (!self.labels_all).then_some(bandwidth),
             bandwidth,

@@ -196,11 +196,6 @@ impl Quest<f64> for Ranks<'_> {
     }
 
     #[inline(always)]
-    fn unlimited(&self) -> Mask {
-        0
-    }
-
-    #[inline(always)]
     fn take<S: Simd>(&mut self, simd: S, node: usize, _: Mask) {
         let leaf = self.shape.first_leaf(node);
         let (occupied, limits) = (self.shape.occupied(leaf), &[f64::INFINITY; LANES]);

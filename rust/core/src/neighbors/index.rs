@@ -42,7 +42,7 @@ impl Algorithm {
         }
     }
 
-    pub(super) fn plan(self, count: usize, width: usize) -> (Cut, Bound) {
+    fn plan(self, count: usize, width: usize) -> (Cut, Bound) {
         match self {
             Self::Auto if count <= 4 * LANES => (Cut::Anywhere, Bound::None),
             Self::Auto | Self::Grid if width <= 3 => (Cut::Cells, Bound::Box),
@@ -89,8 +89,7 @@ impl Index {
         let bytes = count as f64 * (10 * width + 32) as f64;
         ensure_memory(bytes, "an index of these rows", "use fewer rows")?;
         let (cut, bound) = algorithm.plan(count, width);
-        let points = (0..count as u32).filter(|&point| includes(point as usize));
-        let shape = Shape::new(layout::leaves(cloud, points, cut, control)?);
+        let shape = Shape::new(layout::leaves(cloud, includes, cut, control)?);
         let norm = cloud.metric().norm();
         let gauge = Gauge::new(norm, width, cloud.magnitude(), count, |point| cloud.row(point));
         let lanes = match gauge.is_narrow() {
@@ -160,21 +159,20 @@ impl Index {
             .visit(visitor, cycles)
     }
 
-    /// Runs the queries that `includes` picks, in packets of near ones. Each task makes sixteen
+    /// Runs the queries that have a direction, in packets of near ones. Each task makes sixteen
     /// collectors, readies one for each query with `start`, and empties it with `finish`.
     pub(super) fn search<C: Collector, Notes: Default + Send>(
         &self,
-        job: Job<impl Fn(usize) -> bool>,
+        (cloud, queries, control): (&Cloud, &Cloud, &Control),
         new: impl Fn() -> C + Sync,
         start: impl Fn(usize, &mut C) + Sync,
         finish: impl Fn(usize, &mut C, &mut Notes) -> Result<()> + Sync,
     ) -> Result<Vec<Notes>> {
-        let Job { cloud, queries, includes, control } = job;
         let (count, width) = (queries.len(), queries.width());
         check_size(count)?;
         let cut = if self.cut == Cut::Axis && width <= 3 { Cut::Cells } else { self.cut };
-        let points = (0..count as u32).filter(|&point| includes(point as usize));
-        let packets = layout::leaves(queries, points, cut, control)?;
+        let has_direction = |query| !queries.row(query).has_no_direction();
+        let packets = layout::leaves(queries, has_direction, cut, control)?;
         let cycles = self.cycles_per_query(width);
         control.map(
             count * cycles,
@@ -214,11 +212,4 @@ impl Index {
         let mut search = Search::new(tree, &self.shape, cloud);
         move |points, collectors| with_simd!(simd => search.run(simd, queries, points, collectors, control))
     }
-}
-
-pub(super) struct Job<'a, Includes> {
-    pub cloud: &'a Cloud<'a>,
-    pub queries: &'a Cloud<'a>,
-    pub includes: Includes,
-    pub control: &'a Control<'a>,
 }

@@ -7,6 +7,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
+use super::check_size;
 use crate::base::simd::{inlined, with_simd};
 use crate::base::{Control, Points, Result};
 use crate::distance::tile::LANES;
@@ -48,15 +49,25 @@ impl Leaf {
     }
 }
 
+/// The points that `includes` picks, in groups of near ones.
+pub fn packets(
+    cloud: &Cloud,
+    includes: impl Fn(usize) -> bool,
+    control: &Control,
+) -> Result<Vec<Leaf>> {
+    check_size(cloud.len())?;
+    leaves(cloud, includes, if cloud.width() <= 3 { Cut::Cells } else { Cut::Axis }, control)
+}
+
 /// The leaves from left to right. With their depths, that is the whole tree.
 pub fn leaves(
     cloud: &Cloud,
-    points: impl Iterator<Item = u32>,
+    includes: impl Fn(usize) -> bool,
     cut: Cut,
     control: &Control,
 ) -> Result<Vec<Leaf>> {
-    let mut items = Vec::with_capacity(points.size_hint().1.unwrap_or(0));
-    points.for_each(|point| items.push(Item::from(point)));
+    let mut items = Vec::with_capacity(cloud.len());
+    items.extend((0..cloud.len()).filter(|&point| includes(point)).map(|point| point as Item));
     let (count, splitter) = (items.len(), Splitter { cloud, cut, control });
     let cycles = count * if cut == Cut::Direction { cloud.width() + 16 } else { 16 };
     let is_large = |part: &Part| part.items.len() > (count / 32).clamp(2048, 1 << 14);

@@ -21,10 +21,11 @@ pub use collectors::{Detail, Neighbor};
 pub use cores::{Cores, core_among};
 pub use index::{Algorithm, Index, TreeJob, check_size};
 pub use landmarks::{Landmarks, check_room_for_queries};
+pub use layout::packets;
 pub use pairs::{Meeting, PairVisitor};
 pub use queries::{Found, Neighbors};
 pub use shape::Shape;
-pub use terrain::{Packet, Sighting, Surveyor, Terrain, packets};
+pub use terrain::{Packet, Sighting, Surveyor, Terrain};
 pub use tree::{Bound, Tree};
 pub use walk::{Quest, Walk};
 

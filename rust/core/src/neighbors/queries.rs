@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::collectors::{Detail, Neighbor, Within};
 use super::cores::{Enough, core_among};
-use super::index::Job;
 use super::nearest::{Few, Many, Nearest};
 use super::{Algorithm, Index};
 use crate::base::{Control, Error, Matrix, Result, ensure_memory, require};
@@ -117,7 +116,7 @@ impl<'a> Neighbors<'a> {
             );
             Ok(())
         };
-        self.index.search(self.job(queries, control), new, |_, _| {}, finish)?;
+        self.index.search((&self.cloud, queries, control), new, |_, _| {}, finish)?;
         blanks_of(queries).for_each(|query| consume(query, &[Neighbor::new(TO_BLANK, 0)], 0));
         Ok(())
     }
@@ -153,7 +152,7 @@ impl<'a> Neighbors<'a> {
             Ok(())
         };
         self.index
-            .search(self.job(queries, control), || Kept::new(count), |_, _| {}, finish)
+            .search((&self.cloud, queries, control), || Kept::new(count), |_, _| {}, finish)
             .map(drop)
     }
 
@@ -210,7 +209,7 @@ impl<'a> Neighbors<'a> {
             answers.push((query, report(within, metric)));
             Ok(())
         };
-        let mut answers = self.index.search(self.job(queries, control), new, start, finish)?;
+        let mut answers = self.index.search((&self.cloud, queries, control), new, start, finish)?;
         let mut blank = new();
         answers.push(Vec::new());
         for query in blanks_of(queries) {
@@ -221,15 +220,6 @@ impl<'a> Neighbors<'a> {
         let mut ordered = vec![Found::default(); queries.len()];
         answers.into_iter().flatten().for_each(|(query, found)| ordered[query] = found);
         Ok(ordered)
-    }
-
-    fn job<'b>(
-        &'b self,
-        queries: &'b Cloud<'b>,
-        control: &'b Control<'b>,
-    ) -> Job<'b, impl Fn(usize) -> bool> {
-        let includes = |query| !queries.row(query).has_no_direction();
-        Job { cloud: &self.cloud, queries, includes, control }
     }
 }
 

@@ -5,9 +5,9 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::layout::{self, Leaf};
+use super::Shape;
+use super::layout::{Leaf, packets};
 use super::tree::{Bound, Tree, fill_panel};
-use super::{Algorithm, Shape, check_size};
 use crate::base::{Control, Result, ensure_memory};
 use crate::distance::lanes::{Axis, Mask, Probe, Readings, first_lanes, lanes, load};
 use crate::distance::tile::{LANES, Line};
@@ -187,16 +187,4 @@ impl Packet {
         }
         masks.map(|mask| mask as Mask)
     }
-}
-
-/// The points that `includes` picks, in groups of near ones.
-pub fn packets(
-    cloud: &Cloud,
-    includes: impl Fn(usize) -> bool,
-    control: &Control,
-) -> Result<Vec<Leaf>> {
-    check_size(cloud.len())?;
-    let algorithm = if cloud.width() <= 3 { Algorithm::Grid } else { Algorithm::KdTree };
-    let points = (0..cloud.len() as u32).filter(|&point| includes(point as usize));
-    layout::leaves(cloud, points, algorithm.plan(cloud.len(), cloud.width()).0, control)
 }

@@ -26,7 +26,10 @@ pub trait Quest<T: Lane> {
     fn open<S: Simd>(&self, simd: S, node: usize, gaps: &[T; LANES]) -> Mask;
 
     /// The lanes that would take anything.
-    fn unlimited(&self) -> Mask;
+    #[inline(always)]
+    fn unlimited(&self) -> Mask {
+        0
+    }
 
     fn take<S: Simd>(&mut self, simd: S, node: usize, lanes: Mask);
 }

@@ -15,7 +15,7 @@ use super::kmeans::Codebook;
 use super::lloyd::{Lloyd, Solution, least_by};
 use crate::base::simd::{prefetch, with_simd};
 use crate::base::{Control, Error, Matrix, Points, Random, Result, Values, ensure_memory, require};
-use crate::distance::{Centers, Extents, Metric, Row, Rows, blocks, exact};
+use crate::distance::{Centers, Extents, Metric, Row, Rows, blocks, check_count, exact};
 use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Manner, Predictor};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Bisecting {
     pub clusters: usize,
     pub metric: Metric,
     pub seeding: Seeding,
-    #[serde(deserialize_with = "crate::base::encoding::starts")]
+    #[serde(deserialize_with = "crate::partition::read_starts")]
     pub starts: usize,
     pub seed: u64,
     pub max_iterations: usize,
@@ -74,7 +74,7 @@ impl BatchMethod for Bisecting {
                 .fit(chunk, extents, control);
         }
         let (Matrix { height, width, .. }, clusters) = (chunk.matrix, self.clusters);
-        require!(height >= clusters, "n_samples={height} should be >= n_clusters={clusters}");
+        check_count(height, clusters)?;
         require!(
             height <= u32::MAX as usize,
             "{height} rows are more than the {} supported",

@@ -12,10 +12,10 @@ use super::medoids::{Population, Swaps};
 use super::seeding::check_start;
 use crate::base::math::least;
 use crate::base::{
-    Buckets, Control, Points, Random, Result, ensure_memory, median, require, weighted_median,
+    Buckets, Control, Points, Random, Result, ensure_memory, median, weighted_median,
     weighted_quantile,
 };
-use crate::distance::{Cloud, Extents, Metric, Norm, Rows, Source, Targets, blocks};
+use crate::distance::{Cloud, Extents, Metric, Norm, Rows, Source, Targets, blocks, check_count};
 use crate::neighbors::check_size;
 use crate::stream::{BatchMethod, Chunk, Grain, Label, Manner};
 
@@ -27,7 +27,7 @@ const BULK: f64 = 0.9;
 pub struct Medians {
     pub clusters: usize,
     pub start: Start,
-    #[serde(deserialize_with = "crate::base::encoding::starts")]
+    #[serde(deserialize_with = "crate::partition::read_starts")]
     pub runs: usize,
     pub max_iterations: usize,
     /// An iteration that moves no centre by more than this share of the rows' median distance is the last.
@@ -198,10 +198,7 @@ impl BatchMethod for Medians {
         let (members, weights): (Vec<_>, Vec<_>) =
             weights.filter(|(_, weight)| *weight > 0.0).unzip();
         let (count, clusters) = (members.len(), self.clusters);
-        require!(
-            (1..=count).contains(&clusters),
-            "n_samples={count} should be >= n_clusters={clusters}"
-        );
+        check_count(count, clusters)?;
 
         let (cloud, random) = (Cloud::new(&rows, metric, control)?, &mut Random::new(self.seed));
         let points =

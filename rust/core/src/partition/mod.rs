@@ -13,7 +13,7 @@ mod seeding;
 pub use bisecting::{Bisecting, Bisections};
 pub use lloyd::variance;
 pub use prototypes::Prototypes;
-pub use seeding::Seeding;
+pub use seeding::{Seeding, read_starts};
 
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,6 @@
 //! The first centres of a fit.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::plus_plus::plus_plus;
 use crate::base::simd::with_simd;
@@ -88,4 +88,16 @@ fn random_parts(
         }
     }
     Ok(parts)
+}
+
+/// Reads a number of starts. Each repeats a whole fit, so a file must not claim any number.
+pub fn read_starts<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> std::result::Result<usize, D::Error> {
+    const MOST: usize = 10_000;
+    let count = usize::deserialize(deserializer)?;
+    (1..=MOST)
+        .contains(&count)
+        .then_some(count)
+        .ok_or_else(|| de::Error::custom("n_init is out of range"))
 }

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Chunk, Grain, Label, Predictor};
-use crate::base::{Control, Matrix, Result, require};
-use crate::distance::{Cloud, Extents, Metric, Rows, Source, check_weights};
+use crate::base::{Control, Matrix, Result};
+use crate::distance::{Cloud, Extents, Metric, Rows, Source, check_weight, check_weights};
 use crate::neighbors::check_size;
 
 pub trait BatchMethod: Clone + Send + 'static {
@@ -83,10 +83,7 @@ impl<'a> Chunk<'a> {
             Source::square(self.matrix, control)?;
             self.weights.map(|weights| check_weights(weights, count)).transpose()?;
             let weighted = weighted(count, |row| self.weights.map_or(1.0, |weights| weights[row]));
-            require!(
-                weighted.as_ref().map_or(count, |(kept, _)| kept.len()) > 0,
-                "there is nothing to fit: the sample weight of every row is zero"
-            );
+            check_weight(weighted.as_ref().map_or(count, |(kept, _)| kept.len()) > 0, false)?;
             return Ok((None, weighted));
         };
         let rows = Rows::to_fit(self.matrix, self.weights, metric, control)?;

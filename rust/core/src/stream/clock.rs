@@ -265,11 +265,6 @@ impl Clock {
         self.rows += count as f64 * self.unit();
     }
 
-    /// Lets the next chunk start any scale of time. What was learned counts as current then.
-    pub fn release(&mut self) {
-        (self.drive, self.now) = (None, None);
-    }
-
     /// Stops fading for the rows of a fit, if it goes by a duration: they have no timestamps.
     pub fn set_aside_duration(&mut self) -> Option<Self> {
         self.has_duration().then(|| std::mem::take(self))
@@ -281,7 +276,8 @@ impl Clock {
             *self = clock;
             self.hold(count);
         }
-        self.release();
+        // The next chunk may start any scale of time, at which what was learned counts as current.
+        (self.drive, self.now) = (None, None);
     }
 
     pub fn fades(&self) -> bool {

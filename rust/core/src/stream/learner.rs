@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClusterInfo, Event, Label, Parts, Time, Timestamps};
+use super::{ClusterInfo, Event, Label, NOISE, Parts, Time, Timestamps};
 use crate::base::{Control, Error, Matrix, Result, require};
 use crate::distance::Cloud;
 
@@ -56,6 +56,13 @@ pub struct Outcome<L = Labels> {
     /// The label of each row once the whole chunk is learned, or -1.
     pub labels: L,
     pub events: Vec<Event>,
+}
+
+impl Outcome {
+    /// For rows of which nothing was learned.
+    pub fn noise(rows: usize) -> Self {
+        Self { labels: Labels::Long(vec![NOISE; rows]), events: Vec::new() }
+    }
 }
 
 impl From<Outcome> for Outcome<LazyLabels> {

@@ -1,6 +1,5 @@
 //! The learner of a method that has only a batch form: a digest of the rows, clustered now and then.
 
-use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -60,12 +59,6 @@ impl<Method: BatchMethod> Clone for Summarised<Method> {
             edition: self.edition.clone(),
             ..*self
         }
-    }
-}
-
-impl<Method: BatchMethod> fmt::Debug for Summarised<Method> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "a summary of {} rows", self.seen)
     }
 }
 
@@ -320,7 +313,7 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let (metric, mut other) = (self.metric()?, same_kind::<Self>(other)?.clone());
         other.resume(control)?;
-        let Some(theirs) = &other.digest else {
+        let Some(mut theirs) = other.digest.take() else {
             self.seen += other.seen;
             return Ok(Vec::new());
         };
@@ -331,12 +324,12 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
         self.age(lapse, control)?;
         let mut digest =
             self.digest.take().unwrap_or_else(|| self.new_digest(metric, theirs.width()));
-        digest.merge(theirs, (self.seen, factor), self.streaming.clock.unit(), control)?;
-        if let (None, Some(edition)) = (&self.edition, &other.edition) {
+        match self.edition {
+            Some(_) => theirs.forget_labels(),
             // With no labels of our own to keep, theirs are kept.
-            digest.label(theirs.subclusters().notes.iter().map(|note| note.label));
-            self.edition = Some(edition.clone());
+            None => self.edition = other.edition,
         }
+        digest.merge(&theirs, (self.seen, factor), self.streaming.clock.unit(), control)?;
         (self.digest, self.seen) = (Some(digest), self.seen + other.seen);
         self.magnitude = self.magnitude.max(other.magnitude);
         self.recluster(control)

@@ -5,9 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::super::rule::MOST_SUPPORT;
 use super::super::succession::Lost;
 use super::super::window::{Handle, Status};
-use super::ledger::{MOST_SUPPORT, QUEUED, UNKNOWN};
+use super::ledger::{QUEUED, UNKNOWN};
 use super::{Member, Update};
 use crate::base::Result;
 use crate::neighbors::dynamic::{Cover, Crowd, Dynamic, Near};

@@ -10,8 +10,6 @@ use crate::stream::Label;
 pub const UNKNOWN: u64 = u64::MAX - 1;
 /// One that the update under way will count.
 pub const QUEUED: u64 = u64::MAX;
-/// Supports stop here, clear of those two. Any less is a lower bound still.
-pub const MOST_SUPPORT: u64 = 1 << 62;
 
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {

@@ -178,7 +178,7 @@ impl Sheet {
         self.upcoming.set((start + bytes, left - bytes));
     }
 
-    /// Puts the loaded rows into lanes, for all the methods below.
+    /// Puts the loaded rows into lanes, for distances and sums.
     #[simd]
     pub fn turn<S: Simd>(&mut self, simd: S) {
         let lines = self.lines();

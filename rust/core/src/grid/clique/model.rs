@@ -11,7 +11,7 @@ use super::records::{OUTSIDE, Records, SEGMENT, Scale};
 use crate::base::{Control, Error, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows, blocks, larger, smaller};
 use crate::stream::{
-    Chunk, Clock, Event, Labels, Learner, NOISE, Outcome, Overlap, Predictor, Time, WEIGHT_SLACK,
+    Chunk, Clock, Event, Labels, Learner, Outcome, Overlap, Predictor, Time, WEIGHT_SLACK,
     check_widths, same_kind,
 };
 
@@ -86,7 +86,7 @@ impl Clique {
         if !is_stream {
             rows.check_weight()?;
         } else if rows.is_empty() {
-            return Ok(Outcome { labels: Labels::Long(Vec::new()), events: Vec::new() });
+            return Ok(Outcome::noise(rows.len()));
         } else {
             next.clock.admit(chunk.timestamps, rows.len())?;
             next.clock.pass(chunk.timestamps, 0..rows.len());
@@ -94,10 +94,7 @@ impl Clique {
         next.seen += rows.len() as u64;
         if self.subspaces.is_none() && !rows.has_weight() {
             *self = next;
-            return Ok(Outcome {
-                labels: Labels::Long(vec![NOISE; rows.len()]),
-                events: Vec::new(),
-            });
+            return Ok(Outcome::noise(rows.len()));
         }
         ensure_memory(
             rows.len() as f64 * (2 * width + 64) as f64,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Selection;
 use super::condensed::{Condensed, strength};
-use crate::base::{Control, Matrix, Points, Result, require};
+use crate::base::{Control, Error, Matrix, Points, Result};
 use crate::distance::{Extents, Metric, Row};
 use crate::graph::{Dendrogram, Edge, NOBODY, is_spanning_tree, number_groups};
 use crate::hierarchy::Corpus;
@@ -244,9 +244,8 @@ impl Densities {
 
     /// The means of the clusters, with points weighted by their strengths, or their medoids.
     pub fn centers(&self, are_medoids: bool) -> Result<Points> {
-        let cloud = self.corpus.cloud();
-        require!(cloud.is_some(), "distances alone give no centres");
-        let cloud = cloud.expect("just checked");
+        let refusal = || Error::Invalid("distances alone give no centres".into());
+        let cloud = self.corpus.cloud().ok_or_else(refusal)?;
         let mut centers = Points::zeros(cloud.given().width, 0);
         if are_medoids {
             let row = |&point: &u32| Row::plain(cloud.given().row(point as usize));

@@ -25,7 +25,7 @@ impl Densities {
         self.corpus.around(
             matrix,
             self.method.min_samples,
-            holds.iter_mut().collect(),
+            &mut holds,
             control,
             |found, core, out| {
                 let hold = |neighbor: &Neighbor| {
@@ -37,7 +37,7 @@ impl Densities {
                             .max(self.cores[point]),
                     }
                 };
-                **out = found
+                *out = found
                     .iter()
                     .map(hold)
                     .min_by(|a, b| a.height.total_cmp(&b.height))

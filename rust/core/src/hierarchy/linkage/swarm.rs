@@ -127,13 +127,20 @@ impl Swarm {
             let found = with_simd!(simd => sieve.partners(simd, all, packet, &mut panel));
             partners.extend_from_slice(&found[..packet.len()]);
         }
-        let open = Vec::from_iter((0..clusters.len()).filter(|&at| partners[at] == NOBODY));
+        let nearest = |own, other| {
+            Neighbor::new(if other == NOBODY { 0.0 } else { all.cost([own, other]) }, other)
+        };
+        let mut found = Vec::from_iter(clusters.iter().zip(partners).map(|(&a, b)| nearest(a, b)));
+        // Costs that underflow tie in a hunt, and both searches must keep one order.
+        let open = Vec::from_iter((0..clusters.len()).filter(|&at| found[at].reduced() < 1e-280));
         if !open.is_empty() {
-            let found = self.hunt(&Vec::from_iter(open.iter().map(|&at| clusters[at])), control)?;
-            open.into_iter().zip(found).for_each(|(at, nearest)| partners[at] = nearest.point());
+            let hunted =
+                self.hunt(&Vec::from_iter(open.iter().map(|&at| clusters[at])), control)?;
+            for (at, other) in open.into_iter().zip(hunted) {
+                found[at] = nearest(clusters[at], other.point());
+            }
         }
-        let nearest = |(&own, other)| Neighbor::new(all.cost([own, other]), other);
-        Ok(clusters.iter().zip(partners).map(nearest).collect())
+        Ok(found)
     }
 
     fn merge_reciprocal(&mut self, edges: &mut Vec<Edge>, control: &Control) -> Result<()> {

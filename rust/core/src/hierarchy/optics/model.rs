@@ -305,15 +305,9 @@ impl Plot {
         };
         match self.corpus.bubbles() {
             None => self.corpus.nearest(matrix, &mut found, control, label)?,
-            Some(_) => self.corpus.around(
-                matrix,
-                0.0,
-                found.iter_mut().collect(),
-                control,
-                |near, _, out| {
-                    **out = label(near[0].point() as usize, near[0].reduced());
-                },
-            )?,
+            Some(_) => self.corpus.around(matrix, 0.0, &mut found, control, |near, _, out| {
+                *out = label(near[0].point() as usize, near[0].reduced());
+            })?,
         }
         Ok(found)
     }

@@ -3,10 +3,9 @@
 use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::base::math::{exp, ln};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Points, Result};
-use crate::distance::{Metric, Octet, exact};
+use crate::distance::{Metric, Octet, exact, raise};
 use crate::mixture::Blend;
 use crate::mixture::desk::{self, Desk, least};
 use crate::stream::{ClusterInfo, Labels, Predictor};
@@ -61,31 +60,6 @@ impl FuzzyCenters {
         raise(simd, odds, (self.fuzziness - 1.0).recip());
         odds.iter().for_each(|odds| total += odds.load(simd));
         [least, total]
-    }
-}
-
-/// Raises numbers between 0 and 1 to a positive power.
-#[inline(always)]
-pub(super) fn raise<S: Simd>(simd: S, numbers: &mut [Octet], exponent: f64) {
-    macro_rules! each {
-        (|$x:ident| $new:expr) => {
-            for number in numbers.iter_mut() {
-                let $x = number.load(simd);
-                *number = Octet::from($new);
-            }
-        };
-    }
-    // The usual values of `m` need no logarithm.
-    match exponent {
-        1.0 => {}
-        2.0 => each!(|x| x * x),
-        0.5 => each!(|x| x.sqrt()),
-        _ => {
-            // In one loop the chain would be too long for the processor to overlap with the next.
-            let nothing = f64x8::splat(simd, f64::NEG_INFINITY);
-            each!(|x| x.simd_ge(f64::MIN_POSITIVE).select(ln(x) * exponent, nothing));
-            each!(|x| exp(x));
-        }
     }
 }
 

@@ -5,10 +5,9 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::FuzzyCenters;
-use super::centers::raise;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Points, Result};
-use crate::distance::{Octet, Rows, exact};
+use crate::distance::{Octet, Rows, exact, raise};
 use crate::mixture::Blend;
 use crate::mixture::desk::{Desk, shards};
 use crate::stream::{Group, Moments, Predictor, Question};

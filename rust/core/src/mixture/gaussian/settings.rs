@@ -16,7 +16,7 @@ pub struct Settings {
     pub ridge: f64,
     pub prior: Option<Prior>,
     pub start: Start,
-    #[serde(deserialize_with = "crate::base::encoding::starts")]
+    #[serde(deserialize_with = "crate::partition::read_starts")]
     pub starts: usize,
     pub given: Given,
     pub seed: u64,

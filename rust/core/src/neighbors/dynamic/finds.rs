@@ -11,6 +11,13 @@ pub struct Near<'list, 'tree> {
     pub crowds: &'list [Crowd<'tree>],
 }
 
+impl Near<'_, '_> {
+    /// The points, and one member of each crowd.
+    pub fn delegates(self) -> impl Iterator<Item = u32> {
+        self.points.iter().copied().chain(self.crowds.iter().map(|crowd| crowd.member()))
+    }
+}
+
 /// What is near each of some queries.
 #[derive(Default)]
 pub struct Finds<'tree> {

@@ -1,7 +1,7 @@
 //! Fits to a whole matrix.
 //!
-//! A fit from our own seeding alternates Lloyd's iteration with repair, until repair finds no move.
-//! A fit from given centres is Lloyd's iteration alone.
+//! A fit from our own seeding alternates Lloyd's iteration with repair, until repair finds no move
+//! or has had its few turns. A fit from given centres is Lloyd's iteration alone.
 
 use std::sync::Arc;
 

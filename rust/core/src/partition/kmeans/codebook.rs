@@ -93,13 +93,7 @@ impl Codebook {
 
     /// The inertia of the rows from `first` on, with these labels.
     #[simd]
-    pub(super) fn cost_of<S: Simd>(
-        &self,
-        simd: S,
-        rows: &Rows,
-        first: usize,
-        labels: &[u32],
-    ) -> f64 {
+    fn cost_of<S: Simd>(&self, simd: S, rows: &Rows, first: usize, labels: &[u32]) -> f64 {
         let mut sum = 0.0;
         for (index, &label) in (first..).zip(labels) {
             let row = rows.row(index);

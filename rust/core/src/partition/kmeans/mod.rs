@@ -1,4 +1,5 @@
-//! The k-means family: one state, with a batch fit and two ways to continue it.
+//! The k-means family: one state, with a batch fit and two ways to continue it. Sparse rows have
+//! their own, in [`sparse`].
 //!
 //! A centre is the mean of the rows that were nearest to it when they came. On its own that rule
 //! never recovers from a bad start or an unshuffled stream, so each cluster also keeps a bounded

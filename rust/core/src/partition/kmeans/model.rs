@@ -254,7 +254,6 @@ impl Learner for KMeans {
             Method::Online => self.fit_online(&rows, control)?,
             _ => self.fit_batch(&rows, control)?,
         };
-        self.clock.release();
         Ok(self.outcome(&rows, labels))
     }
 

@@ -48,9 +48,9 @@ impl Bar {
 }
 
 pub struct Repair<'a> {
-    pub clusters: &'a mut [Cluster],
-    pub metric: Metric,
-    pub control: &'a Control<'a>,
+    clusters: &'a mut [Cluster],
+    metric: Metric,
+    control: &'a Control<'a>,
     pub bar: Bar,
     /// The rows that the clusters hold, where gains that chance explains are to be left alone.
     pub rows: Option<f64>,
@@ -305,7 +305,7 @@ impl<'a> Repair<'a> {
         }
     }
 
-    pub fn report(&mut self, kind: EventKind, cluster: usize, absorbed: Option<usize>) {
+    fn report(&mut self, kind: EventKind, cluster: usize, absorbed: Option<usize>) {
         self.shifts.push(Shift::new(kind, cluster, absorbed, self.clusters[cluster].total()));
     }
 }

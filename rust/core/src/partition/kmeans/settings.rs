@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Points, Result, require};
-use crate::distance::Metric;
+use crate::distance::{Metric, check_count};
 use crate::partition::Seeding;
 use crate::partition::lloyd::Lloyd;
 use crate::partition::seeding::check_start;
@@ -67,9 +67,7 @@ impl Settings {
     }
 
     pub fn check_count(&self, rows: usize) -> Result<()> {
-        let clusters = self.clusters;
-        require!(rows >= clusters, "n_samples={rows} should be >= n_clusters={clusters}");
-        Ok(())
+        check_count(rows, self.clusters)
     }
 }
 
@@ -135,7 +133,7 @@ impl Patience {
 pub enum Init {
     Seeded {
         seeding: Seeding,
-        #[serde(deserialize_with = "crate::base::encoding::starts")]
+        #[serde(deserialize_with = "crate::partition::read_starts")]
         starts: usize,
     },
     Given(Vec<Points>),

@@ -1,4 +1,7 @@
 //! Lloyd's iteration on a [`Table`], with the result that it has on one matrix of all the rows.
+//!
+//! They part only if a row that refills an empty cluster had nearly all the weight of its own, which
+//! then counts as empty for an iteration.
 
 use serde::{Deserialize, Serialize};
 
@@ -170,7 +173,6 @@ impl KMeans {
             stock.rows,
         );
         self.magnitude = stock.magnitude;
-        self.clock.release();
         Ok(self.finish())
     }
 }

@@ -18,7 +18,7 @@ pub use swaps::Swaps;
 use super::Prototypes;
 use super::lloyd::least_by;
 use crate::base::{Control, Random, Result, ensure_memory, require};
-use crate::distance::{Extents, Metric, Source};
+use crate::distance::{Extents, Metric, Source, check_count};
 use crate::stream::{BatchMethod, Chunk, Label, Manner};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub struct Medoids {
     pub search: Search,
     pub start: Start,
     /// The runs, of which the best wins.
-    #[serde(deserialize_with = "crate::base::encoding::starts")]
+    #[serde(deserialize_with = "crate::partition::read_starts")]
     pub runs: usize,
     pub max_passes: usize,
     pub seed: u64,
@@ -187,10 +187,7 @@ impl BatchMethod for Medoids {
         let (rows, weights) =
             weighted.unwrap_or_else(|| ((0..height as u32).collect(), vec![1.0; height]));
         let (count, clusters) = (rows.len(), self.clusters);
-        require!(
-            (1..=count).contains(&clusters),
-            "n_samples={count} should be >= n_clusters={clusters}"
-        );
+        check_count(count, clusters)?;
         let source = cloud.as_ref().map_or(Source::Square(chunk.matrix), Source::Points);
         let (medoids, passes) =
             self.solve(Population { source, rows: &rows, weights: &weights }, control)?;

@@ -160,6 +160,12 @@ impl Digest {
         self.signs.novel = 0;
     }
 
+    /// Makes all subclusters new to the next clustering.
+    pub fn forget_labels(&mut self) {
+        let notes = self.twigs.iter_mut().flat_map(|twig| &mut twig.members.notes);
+        notes.for_each(|note| (note.label, note.labelled) = (NOISE, 0.0));
+    }
+
     /// `factors` are the rows' stored weights for each unit of their own, and `unit` is the stored weight
     /// that counts as 1.
     pub fn add(
@@ -387,9 +393,7 @@ impl Digest {
         let (was_empty, mut all, mut theirs) =
             (self.is_empty(), self.subclusters(), other.subclusters());
         theirs.fade(factor);
-        for note in &mut theirs.notes {
-            (note.position, note.label, note.labelled) = (note.position + seen, NOISE, 0.0);
-        }
+        theirs.notes.iter_mut().for_each(|note| note.position += seen);
         all.append(&theirs, 0..theirs.len());
         (self.reach, self.added) = (self.reach.max(other.reach), self.added + other.added);
         self.weight += other.weight * factor;
@@ -398,9 +402,8 @@ impl Digest {
             self.twigs = vec![Twig::new(all)];
             return Ok(());
         }
-        let variance = if let Grain::Variance(variance) = self.grain { variance } else { 0.0 };
         if !was_empty {
-            thinning::merge_within(&mut all, self.reach().max(variance), control)?;
+            thinning::merge_within(&mut all, self.reach().max(self.limits().variance), control)?;
         }
         self.replant(all, unit, control)
     }

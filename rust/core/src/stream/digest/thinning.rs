@@ -6,7 +6,6 @@
 
 use super::Subclusters;
 use crate::base::{Control, Points, Random, Result, weighted_quantile};
-use crate::distance::{Cloud, Metric, Rows};
 use crate::neighbors::Landmarks;
 
 /// A stray has this many times the volume of the median weight's subcluster, and at least this many
@@ -88,9 +87,8 @@ fn pairs_among(
         .map(|half| Points::collect(means.width(), half.iter().map(|&at| &means[members[at]])));
     let mut pairs = vec![Pair::default(); members.len()];
     for (own, other) in [(0, 1), (1, 0)] {
-        let cloud = Cloud::new(&Rows::of_points(&points[other], None), Metric::Euclidean, control)?;
         let (landmarks, mut found) =
-            (Landmarks::new(cloud.part(0..cloud.len())), vec![(0, 0.0); halves[own].len()]);
+            (Landmarks::new(points[other].clone().into()), vec![(0, 0.0); halves[own].len()]);
         landmarks.answer(
             points[own].as_matrix(),
             (&mut found, true),

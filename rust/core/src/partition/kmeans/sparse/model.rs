@@ -81,8 +81,8 @@ impl SparseKMeans {
     }
 
     fn ensure_room_to_stream(&self) -> Result<()> {
-        let pairs =
-            if self.shoots.is_none() { (self.settings.clusters as f64).powi(2) } else { 0.0 };
+        let needs_shoots = self.settings.relocates && self.shoots.is_none();
+        let pairs = if needs_shoots { (self.settings.clusters as f64).powi(2) } else { 0.0 };
         ensure_memory(16.0 * pairs, "a stream of sparse rows", "use fewer clusters")
     }
 
@@ -308,7 +308,6 @@ impl SparseKMeans {
         self.clock.hold(rows.len());
         self.schedule.seen = rows.len() as u64;
         self.adopt(codebook);
-        self.clock.release();
         Ok(self.outcome(chunk.matrix, &rows, seats))
     }
 

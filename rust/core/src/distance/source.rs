@@ -1,0 +1,107 @@
+//! Where distances come from: points, or a matrix that the caller gave, which is checked here.
+
+use super::{Cloud, Row, blocks};
+use crate::base::{Control, Error, Matrix, Result, Values, require};
+
+/// The share of the largest given distance that any may be off by. Libraries that go through dot
+/// products round the two triangles differently, and zeros to either side.
+const ROUNDING: f64 = 1e-5;
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// Without blank rows.
+    Points(&'a Cloud<'a>),
+    /// Symmetric. Its diagonal is not read.
+    Square(Matrix<'a>),
+    /// The entries above the diagonal of a matrix of so many rows, row by row.
+    Condensed(&'a [f64], usize),
+}
+
+impl<'a> Source<'a> {
+    pub fn square(matrix: Matrix<'a>, control: &Control) -> Result<Self> {
+        const TILE: usize = 64;
+        let Matrix { height, width, .. } = matrix;
+        require!(
+            height == width,
+            "a precomputed matrix must be square, but X has shape ({height}, {width})"
+        );
+        let entry = |row, column| Row::plain(matrix.row(row)).at(column);
+        let largest = control.map(height * width, blocks(0..height, TILE), |rows| {
+            rows.map(|row| largest_distance(matrix, row))
+                .try_fold(0.0, |most, it| it.map(|it| it.max(most)))
+        })?;
+        let slack = ROUNDING * largest.into_iter().fold(0.0, f64::max);
+        control.map(height * width, blocks(0..height, TILE), |rows| {
+            for (columns, row) in blocks(0..rows.end, TILE)
+                .flat_map(|it| rows.clone().map(move |row| (it.clone(), row)))
+            {
+                let differs =
+                    |&column: &usize| (entry(row, column) - entry(column, row)).abs() > slack;
+                let column = columns.clone().find(differs);
+                require!(
+                    column.is_none(),
+                    "a precomputed matrix must be symmetric, but X is not at row {row}, column {}",
+                    column.unwrap_or(0)
+                );
+            }
+            Ok(())
+        })?;
+        Ok(Self::Square(matrix))
+    }
+
+    pub fn condensed(values: &'a [f64]) -> Result<Self> {
+        let count = (2 * values.len()).isqrt() + 1;
+        require!(
+            count * (count - 1) / 2 == values.len(),
+            "a condensed matrix has n (n - 1) / 2 entries, but X has {}",
+            values.len()
+        );
+        largest_among(Values::F64(values), |at| format!("entry {at}"))?;
+        Ok(Self::Condensed(values, count))
+    }
+
+    pub fn count(self) -> usize {
+        match self {
+            Self::Points(cloud) => cloud.len(),
+            Self::Square(matrix) => matrix.height,
+            Self::Condensed(_, count) => count,
+        }
+    }
+
+    #[inline]
+    pub fn between(self, a: usize, b: usize) -> f64 {
+        match self {
+            _ if a == b => 0.0,
+            Self::Points(cloud) => {
+                cloud.metric().of_reduced(cloud.metric().norm().between(cloud.row(a), cloud.row(b)))
+            }
+            Self::Square(matrix) => Row::plain(matrix.row(a)).at(b).abs(),
+            Self::Condensed(values, count) => {
+                let (low, high) = (a.min(b), a.max(b));
+                values[low * (2 * count - low - 3) / 2 + high - 1].abs()
+            }
+        }
+    }
+}
+
+/// Checks one row of distances.
+pub fn largest_distance(matrix: Matrix, row: usize) -> Result<f64> {
+    largest_among(matrix.row(row), |column| format!("row {row}, column {column}"))
+}
+
+fn largest_among(distances: Values, place: impl Fn(usize) -> String) -> Result<f64> {
+    let largest = super::rows::largest(distances);
+    let floor = -ROUNDING * largest.min(1e100);
+    let has_negative = match distances {
+        Values::F32(values) => values.iter().fold(false, |any, it| any | (f64::from(*it) < floor)),
+        Values::F64(values) => values.iter().fold(false, |any, it| any | (*it < floor)),
+    };
+    if largest <= 1e100 && !has_negative {
+        return Ok(largest);
+    }
+    let row = Row::plain(distances);
+    let at = (0..).find(|&at| !(floor..=1e100).contains(&row.at(at))).expect("one is invalid");
+    let cause = if row.at(at) < 0.0 { "Negative values in data: " } else { "" };
+    let (value, place) = (row.at(at), place(at));
+    Err(Error::Invalid(format!("{cause}X has {value:?} at {place}, but distances are 0 to 1e100")))
+}
