@@ -4,17 +4,17 @@
 //! Time is O(n d log k) for each iteration if splits are even. A row goes down the tree of splits to
 //! the nearer of two centres at each, and to the first of equals. Of equal clusters the oldest is split.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+mod splitter;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use splitter::{Growth, Splitter};
 
 use super::Seeding;
 use super::kmeans::Codebook;
-use super::lloyd::{Lloyd, Solution, least_by};
-use crate::base::simd::{prefetch, with_simd};
-use crate::base::{Control, Error, Matrix, Points, Random, Result, Values, ensure_memory, require};
+use crate::base::simd::with_simd;
+use crate::base::{Control, Error, Matrix, Points, Result, ensure_memory, require};
 use crate::distance::{Centers, Extents, Metric, Row, Rows, blocks, check_count, exact};
 use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Manner, Predictor};
 
@@ -50,14 +50,6 @@ enum Node {
     Split(usize),
 }
 
-/// A cluster that has not been split.
-struct Leaf {
-    rows: Vec<u32>,
-    weight: f64,
-    scatter: f64,
-    cost: f64,
-}
-
 impl BatchMethod for Bisecting {
     type Fitted = Bisections;
 
@@ -87,57 +79,8 @@ impl BatchMethod for Bisecting {
             "use MiniBatchKMeans",
         )?;
 
-        let (mut random, mut nodes) = (Random::new(self.seed), vec![Node::Leaf(0)]);
-        let (mut places, mut leaves) = (Points::zeros(width, 1), Vec::new());
-        leaves.push(Leaf {
-            rows: (0..height as u32).collect(),
-            weight: 0.0,
-            scatter: 0.0,
-            cost: 0.0,
-        });
-        let mut iterations = 1;
-        let inner = |row: u32| {
-            extents.map_or(0.0, |it| it.variances[row as usize] * rows.weight(row as usize))
-        };
-        let leaf_of = |solution: &Solution, half, members: &[u32]| {
-            let mut leaf = self.leaf(solution, half, members);
-            if extents.is_some() {
-                leaf.cost += self.cost_of(leaf.rows.iter().copied().map(inner).sum());
-            }
-            leaf
-        };
-        let (mut waiting, mut copy) = (BinaryHeap::from([(0, Reverse(0))]), Copied::default());
-        while let Some((_, Reverse(node))) =
-            waiting.pop().filter(|_| nodes.len() < 2 * clusters - 1)
-        {
-            control.report("splits", nodes.len() / 2, clusters - 1);
-            let members = std::mem::take(&mut leaves[node].rows);
-            let own = (node > 0)
-                .then(|| copy.gather(chunk, &members, self.metric, control))
-                .transpose()?;
-            let solution = self.solve(own.as_ref().unwrap_or(&rows), 2, &mut random, control)?;
-            iterations = iterations.max(solution.iterations);
-            if solution.totals.weights().contains(&0.0) {
-                leaves[node].rows = members;
-                continue;
-            }
-            nodes[node] = Node::Split(nodes.len());
-            let leaf = |half| Ok(leaf_of(&solution, half, &members));
-            for (half, leaf) in (0..).zip(control.map(8 * members.len(), 0..2, leaf)?) {
-                let score = if self.goes_by_weight { leaf.weight } else { leaf.cost };
-                waiting.extend(
-                    (leaf.scatter > 0.0).then_some((score.to_bits(), Reverse(nodes.len()))),
-                );
-                nodes.push(Node::Leaf(0));
-                places.push(&solution.centers.points()[half]);
-                leaves.push(leaf);
-            }
-        }
-        if nodes.len() == 1 {
-            let solution = self.solve(&rows, 1, &mut random, control)?;
-            (places, leaves[0]) =
-                (solution.centers.points().clone(), leaf_of(&solution, 0, &leaves[0].rows));
-        }
+        let splitter = Splitter { method: self, chunk, rows: &rows, extents, control };
+        let Growth { mut nodes, places, leaves, iterations } = splitter.grow()?;
 
         let (mut centers, mut sizes, mut inertia) = (Points::zeros(width, 0), Vec::new(), 0.0);
         let (mut labels, mut unvisited) = (vec![0; height], vec![0]);
@@ -184,99 +127,6 @@ impl BatchMethod for Bisecting {
         (places.is_sound(codebook.width()) && codebook.is_sound(count))
             && (!nodes.is_empty() && places.len() == nodes.len())
             && nodes.iter().enumerate().all(is_sound)
-    }
-}
-
-impl Bisecting {
-    fn solve(
-        &self,
-        rows: &Rows,
-        count: usize,
-        random: &mut Random,
-        control: &Control,
-    ) -> Result<Solution> {
-        let Self { metric, max_iterations, tolerance, .. } = *self;
-        least_by(self.starts, |_| {
-            let start = self.seeding.centers(rows, count, metric, random, control)?;
-            let solution = Lloyd { metric, max_iterations, tolerance }.run(rows, start, control)?;
-            Ok((solution.cost(), solution))
-        })
-    }
-
-    fn leaf(
-        &self,
-        Solution { centers, labels, totals, .. }: &Solution,
-        half: usize,
-        members: &[u32],
-    ) -> Leaf {
-        let group = totals.get(half);
-        let mut rows = vec![0; members.len() + 1];
-        let mut count = 0;
-        for (&row, &label) in members.iter().zip(labels) {
-            rows[count] = row;
-            count += usize::from(label as usize == half);
-        }
-        rows.truncate(count);
-        rows.shrink_to_fit();
-        let squares =
-            group.scatter + group.weight * exact::between(group.mean, &centers.points()[half]);
-        Leaf { rows, weight: group.weight, scatter: group.scatter, cost: self.cost_of(squares) }
-    }
-
-    fn cost_of(&self, squares: f64) -> f64 {
-        if self.metric == Metric::Cosine { 0.5 * squares } else { squares }
-    }
-}
-
-/// Space for the rows of one cluster, side by side.
-#[derive(Default)]
-struct Copied {
-    singles: Vec<f32>,
-    doubles: Vec<f64>,
-    weights: Vec<f64>,
-}
-
-impl Copied {
-    fn gather(
-        &mut self,
-        chunk: Chunk,
-        members: &[u32],
-        metric: Metric,
-        control: &Control,
-    ) -> Result<Rows<'_>> {
-        fn copy<'a, T: Copy + Default + Send + Sync>(
-            all: &[T],
-            (members, width): (&[u32], usize),
-            out: &'a mut Vec<T>,
-            control: &Control,
-        ) -> Result<&'a [T]> {
-            const TASK: usize = 4096;
-            out.resize(out.len().max(members.len() * width), T::default());
-            let tasks = members.chunks(TASK).zip(out.chunks_mut(TASK * width));
-            control.map(members.len() * (width + 8), tasks, |(members, out)| {
-                let start = |at: usize| members[at.min(members.len() - 1)] as usize * width;
-                for (at, out) in out.chunks_exact_mut(width).take(members.len()).enumerate() {
-                    [0, width - 1].iter().for_each(|end| prefetch(&all[start(at + 24) + end]));
-                    out.copy_from_slice(&all[start(at)..][..width]);
-                }
-                Ok(())
-            })?;
-            Ok(&out[..members.len() * width])
-        }
-        let (height, width) = (members.len(), chunk.matrix.width);
-        let values = match chunk.matrix.values {
-            Values::F32(all) => {
-                Values::F32(copy(all, (members, width), &mut self.singles, control)?)
-            }
-            Values::F64(all) => {
-                Values::F64(copy(all, (members, width), &mut self.doubles, control)?)
-            }
-        };
-        let weights = chunk
-            .weights
-            .map(|all| copy(all, (members, 1), &mut self.weights, control))
-            .transpose()?;
-        Rows::new(Matrix { values, height, width }, weights, metric, control)
     }
 }
 
