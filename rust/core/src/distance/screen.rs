@@ -6,7 +6,7 @@ use fearless_simd::{f32x16, i32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::frame::LARGEST_NORM;
-use super::margin::{Margin, center_norm, least_two};
+use super::margin::{LeastTwo, Margin, center_norm, least_two};
 use super::step::Product;
 use super::tile::{self, CONSECUTIVE, LANES, Line, lanes_of, tile, with_tile_height};
 use super::{Frame, Row, RowPanel, Rows, blocks, with_scratch};
@@ -108,7 +108,15 @@ impl Screen {
     /// Screens all centres for a panel of rows. Lanes hold rows, so nothing is done row by row.
     #[inline(always)]
     pub fn nearest<S: Simd>(&self, simd: S, rows: &RowPanel) -> Nearest<S> {
-        with_tile_height!(S, self.scan_centers(simd, rows, inlined!(|_, squares| squares)))
+        let unchanged = inlined!(|_, squares| squares);
+        let (best, labels) = with_tile_height!(S, self.scan_centers(simd, rows, unchanged));
+        let (margin, slack) = (self.margin, self.margin.slack(rows.norms(simd)));
+        Nearest {
+            labels,
+            upper: margin.upper(best.least, slack),
+            lower: margin.lower(best.least, slack),
+            others: margin.lower(best.second, slack),
+        }
     }
 
     /// The same once each square is multiplied by what `factors` gives for its centre: at most 1 and
@@ -120,11 +128,23 @@ impl Screen {
         rows: &RowPanel,
         factors: impl Fn(usize) -> f32x16<S>,
     ) -> Nearest<S> {
+        // Each pair's slack is scaled with it, so keys are lower bounds already.
+        let (margin, slack) = (self.margin, self.margin.slack(rows.norms(simd)));
         let scale = inlined!(|center, squares: f32x16<S>| {
             let factors = factors(center);
-            factors.simd_le(1.0).select(squares * factors, factors)
+            factors.simd_le(1.0).select((squares - slack) * factors, factors)
         });
-        with_tile_height!(S, self.scan_centers(simd, rows, scale))
+        let (best, labels) = with_tile_height!(S, self.scan_centers(simd, rows, scale));
+        let (mut own, underflow) = (slack, margin.slack(f32x16::splat(simd, 0.0)));
+        for lane in 0..LANES {
+            own[lane] *= 2.0 * factors(labels[lane] as usize)[lane];
+        }
+        Nearest {
+            labels,
+            upper: margin.upper(best.least, own + underflow),
+            lower: margin.lower(best.least, underflow),
+            others: margin.lower(best.second, underflow),
+        }
     }
 
     #[inline(always)]
@@ -133,9 +153,9 @@ impl Screen {
         simd: S,
         rows: &RowPanel,
         adjust: impl Fn(usize, f32x16<S>) -> f32x16<S>,
-    ) -> Nearest<S> {
+    ) -> (LeastTwo<S>, u32x16<S>) {
         let (lines, norms) = (rows.lines(), rows.norms(simd));
-        let (best, labels) = least_two::<S, HEIGHT>(
+        least_two::<S, HEIGHT>(
             simd,
             self.count,
             #[inline(always)]
@@ -154,14 +174,7 @@ impl Screen {
                 }
                 bits
             },
-        );
-        let (margin, slack) = (self.margin, self.margin.slack(norms));
-        Nearest {
-            labels,
-            upper: margin.upper(best.least, slack),
-            lower: margin.lower(best.least, slack),
-            others: margin.lower(best.second, slack),
-        }
+        )
     }
 
     /// Calls `visit`, in order, with every centre that might be nearest to `row`.

@@ -1,5 +1,6 @@
 //! Graphs over points.
 
+mod contraction;
 mod dendrogram;
 mod growth;
 mod scout;

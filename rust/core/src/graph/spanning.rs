@@ -8,8 +8,9 @@
 
 use std::ops::Range;
 
+use super::contraction::{Contracted, Contraction};
 use super::scout::{Lead, Scout};
-use super::{Edge, NOBODY, Unions};
+use super::{Edge, NOBODY};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
 use crate::distance::lanes::{Lane, Mask, lanes, lanes_where};
@@ -80,7 +81,7 @@ impl TreeJob for Rounds<'_> {
 
     fn run<T: Lane>(self, tree: &Tree<T>, shape: &Shape) -> Self::Output {
         let Self { cloud, cores, control } = self;
-        let mut forest = Forest::new(cloud, shape, &cores.distances);
+        let mut forest = Forest::new(cloud, shape, cores.distances);
         let listed = if cores.lists.is_empty() { 0 } else { Mask::MAX };
         let new_lead =
             |cores: &[f64; LANES]| Lead { floors: *cores, partners: [NOBODY; LANES], listed };
@@ -96,10 +97,12 @@ impl TreeJob for Rounds<'_> {
             let offers = control.map(4 * cycles, tasks, |task| Ok(forest.recall(task, &lists)))?;
             forest.accept(offers);
             forest.best[idle.unwrap_or(0) as usize] = Edge { height: 0.0, ..NO_EDGE };
-            let tasks = blocks(0..leads.len(), size).zip(leads.chunks_mut(size));
-            let offers =
-                control.map(50 * cycles, tasks, |task| forest.search(tree, task, control))?;
-            forest.accept(offers);
+            // In waves, since the first round's offers are as many as the points.
+            for wave in blocks(0..leads.len(), 32 * size) {
+                let tasks = blocks(wave.clone(), size).zip(leads[wave].chunks_mut(size));
+                let search = |task| forest.search(tree, task, control);
+                forest.accept(control.map(50 * cycles, tasks, search)?);
+            }
             forest.join(&mut edges, control)?;
             control.report("edges", edges.len(), cloud.len() - 1);
         }
@@ -108,7 +111,7 @@ impl TreeJob for Rounds<'_> {
 }
 
 impl<'a> Forest<'a> {
-    fn new(cloud: &'a Cloud<'a>, shape: &'a Shape, cores: &[f64]) -> Self {
+    fn new(cloud: &'a Cloud<'a>, shape: &'a Shape, cores: Vec<f64>) -> Self {
         let cores = Vec::from_iter(
             shape.leaves.iter().map(|leaf| leaf.points.map(|point| cores[point as usize])),
         );
@@ -240,6 +243,7 @@ impl<'a> Forest<'a> {
             }
             Ok((contraction.finish(&self.sizes[block]), crossing))
         })?;
+        self.best = Vec::new();
         let (mut firsts, mut sizes) = (Vec::new(), Vec::new());
         for (block, _) in &mut inner {
             firsts.push(sizes.len());
@@ -269,49 +273,9 @@ impl<'a> Forest<'a> {
             .concat();
         self.node_parts =
             self.shape.fold(|leaf| leaves[leaf], |a, b| if a == b { a } else { MIXED });
-        self.best.clear();
-        self.best.resize(sizes.len(), NO_EDGE);
+        self.best = vec![NO_EDGE; sizes.len()];
         (self.sizes, self.has_joined) = (sizes, true);
         Ok(())
-    }
-}
-
-/// Parts that edges are joining.
-struct Contraction {
-    unions: Unions,
-    edges: Vec<Edge>,
-}
-
-struct Contracted {
-    /// The new part of each old one.
-    numbers: Vec<u32>,
-    sizes: Vec<u32>,
-    edges: Vec<Edge>,
-}
-
-impl Contraction {
-    fn new(parts: usize) -> Self {
-        Self { unions: Unions::apart(parts), edges: Vec::new() }
-    }
-
-    /// Keeps an edge unless it closes a cycle, which only equal ones can.
-    #[inline]
-    fn take(&mut self, [a, b]: [usize; 2], edge: Edge) {
-        self.edges.extend(self.unions.unite(a as u32, b as u32).map(|_| edge));
-    }
-
-    fn finish(mut self, old_sizes: &[u32]) -> Contracted {
-        let (mut numbers, mut sizes) = (vec![NOBODY; old_sizes.len()], Vec::new());
-        for (part, size) in old_sizes.iter().enumerate() {
-            let root = self.unions.find(part as u32) as usize;
-            if numbers[root] == NOBODY {
-                numbers[root] = sizes.len() as u32;
-                sizes.push(0);
-            }
-            numbers[part] = numbers[root];
-            sizes[numbers[part] as usize] += size;
-        }
-        Contracted { numbers, sizes, edges: self.edges }
     }
 }
 

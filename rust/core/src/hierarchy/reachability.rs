@@ -62,7 +62,11 @@ impl Reachability<'_> {
             (cloud.metric(), Neighbors::new(cloud.borrowed(), self.algorithm, control)?);
         let listed = if cloud.width() > NARROW { 2 * LISTED } else { LISTED };
         let mut cores = neighbors.cores(self.weights, self.wanted, listed, control)?;
-        let seen = Vec::from_iter(cores.distances.iter().map(|&core| metric.of_reduced(core)));
+        // Zeros that are never written take no memory.
+        let mut seen = vec![0.0; cloud.len()];
+        for (seen, &core) in seen.iter_mut().zip(&cores.distances).filter(|it| *it.1 > 0.0) {
+            *seen = metric.of_reduced(core);
+        }
         if self.alpha != 1.0 {
             cores.distances =
                 seen.iter().map(|core| metric.limit(core * self.alpha).min(1e300)).collect();

@@ -20,6 +20,10 @@ use crate::distance::{Cloud, RowPanel};
 use crate::graph::{Edge, NOBODY};
 use crate::neighbors::{Neighbor, Walk};
 
+/// In many dimensions hundreds point at one cluster, and would search again after each of its merges.
+/// Beyond this many, they sleep until some other points at them.
+const MOST_FOLLOWERS_AWAKE: usize = 6;
+
 pub fn merge(
     linkage: Linkage,
     cloud: &Cloud,
@@ -147,7 +151,7 @@ impl Swarm {
         let count = self.clusters.weights.len();
         // The clusters that point at each one form a list: its first, and after each the next.
         let [mut partners, mut firsts, mut nexts] = [(); 3].map(|()| vec![NOBODY; count]);
-        let mut stale = self.all();
+        let (mut stale, mut is_asleep) = (self.all(), vec![false; count]);
         while self.living > 1 {
             control.report("merges", edges.len(), edges.len() + self.living - 1);
             let found = self.search(&mut stale, control)?;
@@ -164,19 +168,31 @@ impl Swarm {
                 }
             }
             stale.clear();
-            for end in edges[before..].iter().flat_map(|edge| edge.ends) {
-                let mut follower = std::mem::replace(&mut firsts[end as usize], NOBODY);
-                while follower != NOBODY {
-                    stale.extend(
-                        (self.clusters.weights[follower as usize] > 0.0).then_some(follower),
-                    );
-                    partners[follower as usize] = NOBODY;
-                    follower = nexts[follower as usize];
+            for pointed_at in found.iter().map(|it| it.point()) {
+                let was_asleep = std::mem::take(&mut is_asleep[pointed_at as usize]);
+                stale.extend(was_asleep.then_some(pointed_at));
+            }
+            for ends in edges[before..].iter().map(|edge| edge.ends) {
+                let mut count = 0;
+                for end in ends {
+                    let mut follower = std::mem::replace(&mut firsts[end as usize], NOBODY);
+                    while follower != NOBODY {
+                        let at = follower as usize;
+                        count += 1;
+                        is_asleep[at] = count > MOST_FOLLOWERS_AWAKE
+                            && firsts[at] == NOBODY
+                            && !ends.contains(&follower);
+                        stale.extend(
+                            (self.clusters.weights[at] > 0.0 && !is_asleep[at]).then_some(follower),
+                        );
+                        (partners[at], follower) = (NOBODY, nexts[at]);
+                    }
                 }
             }
             // Ties and rounding can leave the known partners in a cycle, which a full search never does.
             if stale.is_empty() {
                 firsts.fill(NOBODY);
+                is_asleep.fill(false);
                 stale.extend(
                     self.all().into_iter().filter(|&it| self.clusters.weights[it as usize] > 0.0),
                 );
