@@ -18,7 +18,7 @@ use shoal_core::stream::{
 
 use crate::arrays::{Given, array_of, array_of_labels, column, readable, values};
 use crate::error::OrRaise;
-use crate::run::{BEARABLE, BRIEF, Call};
+use crate::run::{BRIEF, Call};
 use crate::shared::{Report, Shared};
 
 pub type Array<'py> = Bound<'py, PyUntypedArray>;
@@ -29,6 +29,7 @@ type ClusterFields<'py> = (Label, f64, Vector<'py, f64>, f64, Option<(usize, f64
 type EventFields<'py> = (&'static str, Label, Vec<Label>, Dated<f64>, f64, Vector<'py, f64>);
 
 const ONE_ROW_DISCOUNT: usize = 25;
+const ONE_ROW_WITH_THE_GIL: usize = 30_000_000;
 
 /// What a model remembers of the estimator that made it.
 #[derive(Clone, FromPyObject, Serialize, Deserialize)]
@@ -368,7 +369,7 @@ impl Model {
 fn cycles_to_learn(learner: &AnyLearner, chunk: Chunk<Input>) -> usize {
     match learner.cycles_for(chunk) {
         // A detached update copies the predictor, which one plain row never repays.
-        ..=BEARABLE if chunk.matrix.height() == 1 => BRIEF,
+        ..=ONE_ROW_WITH_THE_GIL if chunk.matrix.height() == 1 => BRIEF,
         cycles => cycles,
     }
 }

@@ -10,7 +10,7 @@ use crate::error::OrRaise;
 /// Up to this many cycles, letting go of the GIL would cost more than holding it.
 pub const BRIEF: usize = 40_000;
 /// Up to this many cycles, work ends too soon for Ctrl-C to matter.
-pub const BEARABLE: usize = 30_000_000;
+pub const BEARABLE: usize = 100_000_000;
 
 /// The context of one call from Python.
 #[derive(Clone, Copy)]

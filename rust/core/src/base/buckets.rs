@@ -4,6 +4,7 @@
 pub struct Buckets {
     ends: Vec<u32>,
     items: Vec<u32>,
+    unsorted: Vec<u32>,
 }
 
 impl Buckets {
@@ -12,27 +13,32 @@ impl Buckets {
     pub fn sort(
         &mut self,
         count: usize,
-        items: impl Iterator<Item = u32> + Clone,
+        items: impl ExactSizeIterator<Item = u32>,
         key: impl Fn(u32) -> usize,
     ) {
-        // One more bucket takes what is left out, which spares a branch.
-        let bucket = |item| key(item).min(count);
+        // Each item is written, and only those that stay are kept, which spares a branch.
+        self.unsorted.resize(items.len(), 0);
+        let (unsorted, mut len) = (&mut self.unsorted[..], 0);
+        for item in items {
+            unsorted[len] = item;
+            len += usize::from(key(item) < count);
+        }
+        let items = &unsorted[..len];
         self.ends.clear();
-        self.ends.resize(count + 1, 0);
+        self.ends.resize(count, 0);
         let ends = &mut self.ends[..];
-        items.clone().for_each(|item| ends[bucket(item)] += 1);
+        items.iter().for_each(|&item| ends[key(item)] += 1);
         let mut total = 0;
         for end in ends.iter_mut() {
             (*end, total) = (total, total + *end);
         }
         self.items.resize(total as usize, 0);
         let sorted = &mut self.items[..];
-        for item in items {
-            let end = &mut ends[bucket(item)];
+        for &item in items {
+            let end = &mut ends[key(item)];
             sorted[*end as usize] = item;
             *end += 1;
         }
-        self.ends.pop();
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u32]> {

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::rule::{PointType, Rule};
+use crate::base::simd::prefetch;
 use crate::base::{Control, Pages, Result, Sorted, sortable};
 use crate::neighbors::dynamic::{Dynamic, Store, Weighed};
 use crate::stream::{Label, NOISE, Tracker};
@@ -199,10 +200,16 @@ impl Window {
             return (0..self.len as u32).map(read).collect();
         };
         let mut all = Vec::with_capacity(self.len);
-        directory
-            .by_age
-            .values()
-            .for_each(|slots| all.extend(slots.iter().map(|&slot| read(slot))));
+        // The leaves are all over memory.
+        let leaves = Vec::from_iter(directory.by_age.values());
+        for (at, slots) in leaves.iter().enumerate() {
+            leaves
+                .get(at + 4)
+                .iter()
+                .flat_map(|it| it.iter().step_by(16))
+                .for_each(|it| prefetch(it));
+            all.extend(slots.iter().map(|&slot| read(slot)));
+        }
         all
     }
 

@@ -85,17 +85,34 @@ impl Centers {
         (self.len() + 8) * (self.points.width() + 6) / LANES + 8
     }
 
-    /// Moves a centre, and returns the squared length of the move.
-    pub fn set(&mut self, index: usize, to: Row) -> f64 {
+    pub fn set(&mut self, index: usize, to: Row) {
+        self.moves_since_framing += 1;
         with_simd!(simd => {
-            let squared = exact::squared(simd, to, &self.points[index]);
-            if squared > 0.0 {
+            to.copy_to(&mut self.points[index]);
+            self.screen.set(simd, index, to);
+        });
+    }
+
+    /// Moves the centres for which `to` has a place, and returns the squared length of every move.
+    pub fn set_each<'a>(&mut self, to: impl Fn(usize) -> Option<Row<'a>>) -> Vec<f64> {
+        let (mut moves, mut count) = (vec![0.0; self.len()], 0);
+        with_simd!(simd => for (index, squared) in moves.iter_mut().enumerate() {
+            let Some(to) = to(index) else { continue };
+            *squared = exact::squared(simd, to, &self.points[index]);
+            if *squared > 0.0 {
                 to.copy_to(&mut self.points[index]);
-                self.moves_since_framing += 1;
-                self.screen.set(simd, index, to);
+                count += 1;
             }
-            squared
-        })
+        });
+        self.moves_since_framing += count;
+        if 3 * count > self.len() {
+            self.rescreen();
+        } else {
+            with_simd!(simd => for index in (0..self.len()).filter(|&at| moves[at] > 0.0) {
+                self.screen.set(simd, index, Row::from(&self.points[index]));
+            });
+        }
+        moves
     }
 
     pub fn push(&mut self, row: Row) {

@@ -85,12 +85,16 @@ impl<'a> Rows<'a> {
         if let Some(weights) = weights {
             check_weights(weights, matrix.height)?;
         }
-        let step = 1 + (1 << 16) / matrix.width.max(1);
+        // Rows that come from memory take longer to fetch than to check.
+        let cycles = 3 * matrix.height * matrix.width / 2;
+        let step = matrix
+            .height
+            .div_ceil(control.threads_for(cycles))
+            .min(1 + (1 << 16) / matrix.width.max(1));
         if matrix.height <= step {
             return Ok(Self { weights, ..Self::part(matrix, 0..matrix.height, metric)? });
         }
         let check = |range| Self::part(matrix, range, metric);
-        let cycles = matrix.height * matrix.width / 2;
         let parts = control.map(cycles, blocks(0..matrix.height, step), check)?;
         let magnitude = parts.iter().fold(0.0, |most, part| part.magnitude.max(most));
         let scales = (metric == Metric::Cosine)

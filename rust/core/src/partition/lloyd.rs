@@ -98,15 +98,11 @@ impl Lloyd {
         totals: &Moments,
         has_relocated: bool,
     ) -> Vec<f64> {
-        let mut move_to = |label, mean: &[f64]| {
-            self.metric.center_of(mean).map_or(0.0, |center| centers.set(label, center))
-        };
-        let clusters = totals.iter().enumerate();
-        let moves = clusters.map(|(label, total)| match total.weight > 0.0 {
-            true => move_to(label, total.mean),
-            false => move_to(label, &parking_place(totals, label, has_relocated)),
-        });
-        moves.collect()
+        let is_empty = |label: usize| totals.weights()[label] == 0.0;
+        let park = |label| is_empty(label).then(|| parking_place(totals, label, has_relocated));
+        let parked = Vec::from_iter((0..totals.len()).map(park));
+        let mean = |label: usize| parked[label].as_deref().unwrap_or(&totals.means()[label]);
+        centers.set_each(|label| self.metric.center_of(mean(label)))
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Points, Result};
-use crate::distance::{Metric, Octet, exact, raise};
+use crate::distance::{Metric, Octet, Table, exact, raise};
 use crate::mixture::Blend;
 use crate::mixture::desk::{self, Desk, least};
 use crate::stream::{ClusterInfo, Labels, Predictor};
@@ -42,25 +42,39 @@ impl FuzzyCenters {
         (0..self.count()).filter(|&a| (0..a).all(|b| is_apart(a, b))).count()
     }
 
-    /// Turns squared distances into their ratios to the least, which lie between 0 and 1, and writes
-    /// the odds of each cluster. Returns the least, and the sum of the odds.
+    /// Turns squared distances into their ratios to the least, which lie between 0 and 1, and fills in
+    /// the odds.
     #[inline(always)]
-    pub(super) fn odds<S: Simd>(
-        &self,
-        simd: S,
-        costs: &mut [Octet],
-        odds: &mut [Octet],
-    ) -> [f64x8<S>; 2] {
-        let (least, mut total) = (least(simd, costs), f64x8::splat(simd, 0.0));
-        for (cost, odds) in costs.iter_mut().zip(&mut *odds) {
-            let squared = cost.load(simd);
-            let ratio = squared.simd_eq(least).select(f64x8::splat(simd, 1.0), least / squared);
-            (*cost, *odds) = (ratio.into(), ratio.into());
+    pub(super) fn weigh<S: Simd>(&self, simd: S, table: &mut Table, odds: &mut Odds) {
+        let (Odds { each, leasts, scales }, one) = (odds, f64x8::splat(simd, 1.0));
+        [&mut *each, leasts, scales].into_iter().for_each(Vec::clear);
+        for costs in table.panels_mut() {
+            let least = least(simd, costs);
+            for cost in costs.iter_mut() {
+                let squared = cost.load(simd);
+                *cost = squared.simd_eq(least).select(one, least / squared).into();
+            }
+            each.extend_from_slice(costs);
+            leasts.push(least.into());
         }
-        raise(simd, odds, (self.fuzziness - 1.0).recip());
-        odds.iter().for_each(|odds| total += odds.load(simd));
-        [least, total]
+        raise(simd, each, (self.fuzziness - 1.0).recip());
+        for own in each.chunks_exact(self.count()) {
+            let mut total = f64x8::splat(simd, 0.0);
+            own.iter().for_each(|odds| total += odds.load(simd));
+            scales.push((one / total).into());
+        }
     }
+}
+
+/// For each eight rows of a table.
+#[derive(Default)]
+pub(super) struct Odds {
+    /// Of one cluster after another.
+    pub each: Vec<Octet>,
+    /// The least squared distance.
+    pub leasts: Vec<Octet>,
+    /// What turns odds into memberships.
+    pub scales: Vec<Octet>,
 }
 
 impl Blend for FuzzyCenters {
@@ -73,13 +87,15 @@ impl Blend for FuzzyCenters {
     }
 
     fn share(&self, desk: &mut Desk) {
-        let mut odds = vec![Octet::default(); self.count()];
-        with_simd!(simd => for (costs, score) in desk.table.panels_mut().zip(&mut desk.scores) {
-            let [least, total] = self.odds(simd, costs, &mut odds);
-            *score = (f64x8::splat(simd, 0.0) - least.sqrt()).into();
-            let scale = total.recip();
-            for (share, odds) in costs.iter_mut().zip(&odds) {
-                *share = (odds.load(simd) * scale).into();
+        let mut odds = Odds::default();
+        with_simd!(simd => {
+            self.weigh(simd, &mut desk.table, &mut odds);
+            let panels = desk.table.panels_mut().zip(odds.each.chunks_exact(self.count()));
+            for (panel, (shares, own)) in panels.enumerate() {
+                desk.scores[panel] = (f64x8::splat(simd, 0.0) - odds.leasts[panel].load(simd).sqrt()).into();
+                for (share, own) in shares.iter_mut().zip(own) {
+                    *share = (own.load(simd) * odds.scales[panel].load(simd)).into();
+                }
             }
         });
     }

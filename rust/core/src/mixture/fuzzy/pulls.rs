@@ -5,6 +5,7 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::FuzzyCenters;
+use super::centers::Odds;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Points, Result};
 use crate::distance::{Octet, Rows, exact, raise};
@@ -107,7 +108,8 @@ struct Sums {
     squares: Octet,
     /// Of the pulls times the rows.
     rows: Points,
-    odds: Vec<Octet>,
+    odds: Odds,
+    dampings: Vec<Octet>,
 }
 
 impl Sums {
@@ -117,7 +119,8 @@ impl Sums {
             lanes: vec![[zero; 3]; count],
             squares: zero,
             rows: Points::zeros(width, count),
-            odds: vec![zero; count],
+            odds: Odds::default(),
+            dampings: Vec::new(),
         }
     }
 
@@ -129,22 +132,23 @@ impl Sums {
         centers: &FuzzyCenters,
         extents: Option<&[f64]>,
     ) {
-        let mut squares = self.squares.load(simd);
-        for (panel, (costs, weights)) in desk.table.panels_mut().zip(&desk.weights).enumerate() {
-            if let Some(extents) = extents {
+        if let Some(extents) = extents {
+            for (panel, costs) in desk.table.panels_mut().enumerate() {
                 let extents = Octet::of(extents, panel).load(simd);
-                for cost in costs.iter_mut() {
-                    *cost = (cost.load(simd) + extents).into();
-                }
+                costs.iter_mut().for_each(|cost| *cost = (cost.load(simd) + extents).into());
             }
-            let [least, total] = centers.odds(simd, costs, &mut self.odds);
-            // A membership to the power `m - 1` is its ratio times this, so no pair needs a second power.
-            let scale = total.recip();
-            let mut damping = [scale.into()];
-            raise(simd, &mut damping, centers.fuzziness - 1.0);
-            let damping = damping[0].load(simd);
-            let (weights, cost) = (weights.load(simd), least * damping);
-            for ((ratio, odds), sums) in costs.iter_mut().zip(&self.odds).zip(&mut self.lanes) {
+        }
+        centers.weigh(simd, &mut desk.table, &mut self.odds);
+        // A membership to the power `m - 1` is its ratio times this, so no pair needs a second power.
+        self.dampings.clone_from(&self.odds.scales);
+        raise(simd, &mut self.dampings, centers.fuzziness - 1.0);
+        let (Odds { each, leasts, scales }, mut squares) = (&self.odds, self.squares.load(simd));
+        let panels = desk.table.panels_mut().zip(each.chunks_exact(centers.count()));
+        for (panel, (ratios, odds)) in panels.enumerate() {
+            let (scale, damping) = (scales[panel].load(simd), self.dampings[panel].load(simd));
+            let (weights, cost) =
+                (desk.weights[panel].load(simd), leasts[panel].load(simd) * damping);
+            for ((ratio, odds), sums) in ratios.iter_mut().zip(odds).zip(&mut self.lanes) {
                 let membership = odds.load(simd) * scale;
                 let mass = membership * weights;
                 let pull = mass * ratio.load(simd) * damping;

@@ -51,12 +51,13 @@ impl Codebook {
         self.sizes.push((0.0, 0.0));
     }
 
-    /// Moves a centre to its cluster's mean, and returns the squared length of the move.
-    pub(super) fn follow(&mut self, label: usize, cluster: &mut Cluster) -> f64 {
+    /// Moves a centre to its cluster's mean.
+    pub(super) fn follow(&mut self, label: usize, cluster: &mut Cluster) {
         self.record_size(label, cluster);
         cluster.has_changed = false;
-        let center = self.metric.center_of(cluster.total().mean);
-        center.map_or(0.0, |center| self.centers.set(label, center))
+        if let Some(center) = self.metric.center_of(cluster.total().mean) {
+            self.centers.set(label, center);
+        }
     }
 
     pub(super) fn record_size(&mut self, label: usize, cluster: &Cluster) {

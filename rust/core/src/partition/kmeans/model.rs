@@ -179,13 +179,17 @@ impl KMeans {
 
     /// Moves the centres of all clusters that have changed, and notes the moves in `drift`.
     pub(super) fn publish(&mut self, mut drift: Option<&mut Drift>) {
-        let codebook = Arc::make_mut(&mut self.codebook);
+        let (codebook, metric) = (Arc::make_mut(&mut self.codebook), self.settings.metric);
+        let moves = codebook.centers.set_each(|label| {
+            let cluster = Some(&self.clusters[label]).filter(|cluster| cluster.has_changed);
+            metric.center_of(cluster?.total().mean)
+        });
         for (label, cluster) in self.clusters.iter_mut().enumerate() {
-            if cluster.has_changed {
-                let squared = codebook.follow(label, cluster);
-                if let Some(drift) = &mut drift {
-                    drift.add(label, squared, &codebook.centers);
-                }
+            if std::mem::take(&mut cluster.has_changed) {
+                codebook.record_size(label, cluster);
+                drift
+                    .iter_mut()
+                    .for_each(|drift| drift.add(label, moves[label], &codebook.centers));
             }
         }
     }

@@ -53,6 +53,17 @@ pub fn thin(
         if pairs.iter().any(is_plain) {
             pairs.retain(is_plain);
         }
+        if pairs.len() < excess {
+            // In many dimensions most have a full subcluster for their nearest, so they look again.
+            let mut is_open = Vec::from_iter(
+                (0..all.len()).map(|at| !is_stray[at] && weights[at] <= 0.3 * most_weight),
+            );
+            pairs.iter().for_each(|pair| is_open[pair.from] = false);
+            let open = Vec::from_iter((0..all.len()).filter(|&at| is_open[at]));
+            if open.len() > 1 {
+                pairs.extend(pairs_among(all, &open, random, control)?);
+            }
+        }
         // A row sees only one twig, so it may have leapt much farther than the merge that takes it back.
         let (longest, mut leaps) = merge(all, pairs, excess, 0.0);
         reach = reach.max(longest).max(weighted_quantile(&mut leaps, 1.0 / 3.0).unwrap_or(0.0));

@@ -145,7 +145,7 @@ impl Twig {
                 }
             }
         }
-        if 3 * touched.len() > members.len() {
+        if touched.len() > members.len() {
             guide.set_all(members.moments.means());
         } else {
             for at in touched.into_iter().map(|at| at as usize) {
