@@ -165,7 +165,7 @@ impl<T: Lane> Probe<'_, T> {
     }
 
     /// The screened distance from each point to each of two boxes, given by opposite corners.
-    #[simd]
+    #[inline(always)]
     pub fn distances_to_boxes<S: Simd>(
         &self,
         simd: S,

@@ -259,12 +259,15 @@ impl<'a> Forest<'a> {
         }
         let Contracted { numbers, sizes, edges: crossing } = contraction.finish(&sizes);
         edges.extend(crossing);
-        let number = |part: u32| numbers[group(part as usize)];
+        let mut all = Vec::with_capacity(count);
+        for ((block, _), first) in inner.iter().zip(firsts) {
+            all.extend(block.numbers.iter().map(|&own| numbers[first + own as usize]));
+        }
         let renumber = |parts: &mut [u32; LANES]| {
-            *parts = match is_uniform(parts) {
-                true => [number(parts[0]); LANES],
-                false => parts.map(number),
-            };
+            match is_uniform(parts) {
+                true => *parts = [all[parts[0] as usize]; LANES],
+                false => parts.iter_mut().for_each(|part| *part = all[*part as usize]),
+            }
             if is_uniform(parts) { parts[0] } else { MIXED }
         };
         let (cycles, tasks) = (40 * self.parts.len(), self.parts.chunks_mut(1024));
