@@ -1,12 +1,13 @@
 //! Finds, for the points of one leaf, their lightest edges out of their parts.
 
-use fearless_simd::{mask32x16, mask64x8, prelude::*, u32x16};
+use fearless_simd::{f64x8, mask32x16, mask64x8, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::NOBODY;
 use super::spanning::{Forest, MIXED};
 use crate::base::{Control, Result};
 use crate::distance::lanes::{Axis, Lane, Mask, Probe, Readings, lanes, load, not_above, widened};
+use crate::distance::step::{Step, with_step};
 use crate::distance::tile::LANES;
 use crate::distance::{OCTET, larger, smaller};
 use crate::neighbors::{Quest, Tree, Walk};
@@ -145,32 +146,28 @@ impl<'a, T: Lane> Scout<'a, T> {
 
     /// Takes a leaf one of its points at a time, for all lanes at once and with no branch.
     #[inline(always)]
-    fn take_by_point<S: Simd>(&mut self, simd: S, leaf: usize) {
+    fn take_by_point<S: Simd>(&mut self, simd: S, step: impl Step<S, f64x8<S>>, leaf: usize) {
         let Forest { shape, cores, parts, .. } = self.forest;
-        let probe = Probe {
-            panel: self.tree.panel(leaf),
-            lanes: shape.occupied(leaf),
-            limits: &self.limits,
-        };
-        probe.measure(
-            simd,
-            self.tree.gauge.screen(),
-            self.tree.panel(self.leaf),
-            &mut self.readings,
-        );
+        let (ours, theirs) = (self.tree.panel(self.leaf), self.tree.panel(leaf));
         let (own_parts, own_cores) =
             (u32x16::load_array_ref(simd, &parts[self.leaf]), &cores[self.leaf]);
         let mut partners = u32x16::load_array_ref(simd, &self.found.partners);
         let (mut bounds, mut improved) =
             ([load(simd, &self.bounds, 0), load(simd, &self.bounds, 1)], 0);
-        let points = self.readings.distances.iter().zip(&cores[leaf]).zip(&parts[leaf]);
-        for (slot, ((lengths, &core), &part)) in
+        let points = cores[leaf].iter().zip(&parts[leaf]);
+        for (slot, (&core, &part)) in
             ((leaf * LANES) as u32..).zip(points.take(shape.leaves[leaf].len.into()))
         {
-            let (outside, lengths, mut better) =
-                (own_parts.simd_ne(part).to_bitmask(), widened(lengths), 0);
+            let mut lengths = [f64x8::splat(simd, 0.0); 2];
+            for (ours, theirs) in ours.iter().zip(theirs) {
+                let coordinate = f64x8::splat(simd, theirs.0[slot as usize % LANES].into());
+                for (half, length) in lengths.iter_mut().enumerate() {
+                    *length = step.take(load(simd, &widened(&ours.0), half), coordinate, *length);
+                }
+            }
+            let (outside, mut better) = (own_parts.simd_ne(part).to_bitmask(), 0);
             for (half, bound) in bounds.iter_mut().enumerate() {
-                let height = load(simd, &lengths, half).max(load(simd, own_cores, half).max(core));
+                let height = lengths[half].max(load(simd, own_cores, half).max(core));
                 let height =
                     mask64x8::from_bitmask(simd, outside >> (half * OCTET)).select(height, *bound);
                 better |= height.simd_lt(*bound).to_bitmask() << (half * OCTET);
@@ -223,7 +220,7 @@ impl<T: Lane> Quest<T> for Scout<'_, T> {
         let (gauge, leaf) = (&self.tree.gauge, self.forest.shape.first_leaf(node));
         let before = self.found.floors;
         if gauge.is_exact() && open.count_ones() as usize + 2 >= 2 * gauge.width() {
-            self.take_by_point(simd, leaf);
+            with_step!(gauge.screen(), step => self.take_by_point(simd, step, leaf));
         } else {
             self.take_by_lane(simd, leaf, open);
         }
