@@ -1,22 +1,31 @@
-"""Looks for cliffs: `python benches/sweep.py [NAME ...]`.
+"""Looks for cliffs and losses: `python benches/sweep.py [NAME ...]`.
 
 Each estimator is timed through each call on a plain input, then with one thing changed. A cell is
-the time over that of the plain input. A `!` marks one that is over twice what the change explains.
-Set SHOAL_SIMD=avx2 for that level. `run.py` has the cells that have a peer.
+the time over that of the plain input, and a `!` marks one that is over twice what the change explains.
+Where a call has peers, a second line gives the fastest one's time over ours, and a `!` marks less
+than 2. Each library runs in a process of its own. Set SHOAL_SIMD=avx2 for that level.
 """
 
+import argparse
+import contextlib
+import multiprocessing
+import os
 import pickle
-import sys
+import signal
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from data import blobs, uniform
+from rivals import RIVALS
 
 import shoal
 
+# A peer is stopped after this many seconds, and credited with them.
+PATIENCE = 2
 QUADRATIC = (
     "AgglomerativeClustering",
     "DivisiveClustering",
@@ -82,57 +91,122 @@ def model_for(name, X, change):
     return model.set_params(**{key: settings[key] for key in settings.keys() & known}, **metric)
 
 
-def seconds(call):
+def seconds(call, limit):
     times = []
-    while len(times) < 2 and sum(times) < 0.2:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    with contextlib.suppress(TimeoutError):
+        while len(times) < 2 or (len(times) < 10 and sum(times) < 0.05):
+            start = time.perf_counter()
+            signal.alarm(limit)
+            call()
+            times.append(time.perf_counter() - start)
+            if sum(times) > 0.5:
+                break
+    signal.alarm(0)
+    return min(times, default=limit)
 
 
-def measure(name, change):
+def give_up(*_):
+    raise TimeoutError
+
+
+def measure(name, change, who):
     """The seconds for each row, or for each call of one row. Refused calls are left out."""
     count = int((2000 if name in QUADRATIC else 10_000) * change.rows)
     X = change.convert(blobs(count, change.width, 10, spread=2, dtype=float))
     singles = list(np.asarray(X)[:100])
+    refusals = (ValueError, MemoryError) if who == "shoal" else Exception
     try:
-        model = model_for(name, X, change).fit(X)
-    except (ValueError, MemoryError):
+        ours = model_for(name, X, change)
+        make = (lambda it: type(ours)(**it)) if who == "shoal" else RIVALS[name][who]
+        settings = ours.get_params()
+        model, unused = make(settings), [make(settings) for _ in range(10)]
+    except refusals:
         return {}
-    fresh = lambda: type(model)(**model.get_params())  # noqa: E731
+
+    def stream():
+        learner = unused.pop()
+        for start in range(0, count, 1000):
+            learner.partial_fit(X[start : start + 1000])
+        if hasattr(learner, "refresh"):
+            learner.refresh()
+
+    def one_row(call):
+        if who == "shoal":
+            return lambda: [getattr(model, f"{call}_one")(x) for x in singles]
+        call = {"learn": "partial_fit", "score": "score_samples"}.get(call, call)
+        return lambda: [getattr(model, call)(x[np.newaxis]) for x in singles]
+
     calls = {
-        "fit": (lambda: fresh().fit(X), count),
+        "fit": (lambda: model.fit(X), count),
         "predict": (lambda: model.predict(X), count),
         "score": (lambda: model.score_samples(X), count),
+        "transform": (lambda: model.transform(X), count),
         "pickle": (lambda: pickle.loads(pickle.dumps(model)), count),
-        "stream": (lambda: fresh().fit_stream(X, chunk_size=1000), count),
-        "predict_one": (lambda: [model.predict_one(x) for x in singles], len(singles)),
-        "learn_one": (lambda: [model.learn_one(x) for x in singles], len(singles)),
+        "stream": (stream, count),
+        **{f"{it}_one": (one_row(it), len(singles)) for it in ("predict", "score", "learn")},
     }
+    if who != "shoal":
+        # Their models keep other things.
+        del calls["pickle"]
     found = {}
     for call, (work, rows) in calls.items():
         try:
-            found[call] = seconds(work) / rows
-        except ValueError:
+            found[call] = seconds(work, 0 if who == "shoal" else PATIENCE) / rows
+        except AttributeError:
             continue
+        except refusals:
+            signal.alarm(0)
+            if call == "fit":
+                break
     return found
 
 
-def main(names):
+def measure_all(name, who):
     warnings.simplefilter("ignore")
-    print(f"{'':12}" + "".join(f"{name:>9}" for name in CHANGES))
-    for name in names:
-        cells = {title: measure(name, change) for title, change in CHANGES.items()}
-        print(name)
-        for call, plain in cells["plain"].items():
-            line = f" {call:11}{1e6 * plain:7.2f}us"
-            for title, change in list(CHANGES.items())[1:]:
-                ratio = cells[title].get(call, np.nan) / plain
-                allowance = change.allowance * (max(change.rows, 1) if name in QUADRATIC else 1)
-                line += f"{ratio:8.1f}{'!' if ratio > 2 * allowance else ' '}".replace("nan", "  -")
+    signal.signal(signal.SIGALRM, give_up)
+    return {title: measure(name, change, who) for title, change in CHANGES.items()}
+
+
+def in_new_process(name, who):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure_all, name, who).result()
+
+
+def cell(ratio, is_marked):
+    return f"{ratio:8.1f}{'!' if is_marked else ' '}".replace("nan", "  -")
+
+
+def report(name, ours, peers):
+    print(name)
+    for call, plain in ours["plain"].items():
+        line = f" {call:11}{1e6 * plain:7.2f}us"
+        for title, change in list(CHANGES.items())[1:]:
+            ratio = ours[title].get(call, np.nan) / plain
+            allowance = change.allowance * (max(change.rows, 1) if name in QUADRATIC else 1)
+            line += cell(ratio, ratio > 2 * allowance)
+        print(line, flush=True)
+        if any(call in peer["plain"] for peer in peers):
+            line = f"  {'peer':10}"
+            for title in CHANGES:
+                times = (peer[title][call] for peer in peers if call in peer[title])
+                ratio = min(times, default=np.nan) / ours[title].get(call, np.nan)
+                line += cell(ratio, ratio < 2)
             print(line, flush=True)
 
 
+def main():
+    everyone = [it for it in shoal.__all__ if hasattr(getattr(shoal, it), "partial_fit")]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=everyone)
+    parser.add_argument("--alone", action="store_true", help="leave out the peers")
+    options = parser.parse_args()
+    for pinned in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(pinned, None)
+    print(f"{'':12}" + "".join(f"{name:>9}" for name in CHANGES))
+    for name in options.names:
+        rivals = () if options.alone else RIVALS.get(name, ())
+        report(name, in_new_process(name, "shoal"), [in_new_process(name, it) for it in rivals])
+
+
 if __name__ == "__main__":
-    main(sys.argv[1:] or [it for it in shoal.__all__ if hasattr(getattr(shoal, it), "partial_fit")])
+    main()
