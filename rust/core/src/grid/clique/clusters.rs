@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::lattice::{Lattice, Level, without};
-use super::{Item, axis_of, interval_of};
+use super::{Item, axis_of, interval_of, item_of};
 use crate::base::{Control, Result};
 use crate::graph::{Unions, number_groups};
 use crate::stream::{Label, NOISE};
@@ -59,7 +59,7 @@ impl Cluster {
     pub fn contains(&self, interval: impl Fn(usize) -> u8) -> bool {
         let mut unit = smallvec::SmallVec::<[Item; 8]>::new();
         for &[first, last] in &self.spans {
-            let item = first & !0xFF | Item::from(interval(axis_of(first)));
+            let item = item_of(axis_of(first), interval(axis_of(first)));
             if !(first..=last).contains(&item) {
                 return false;
             }

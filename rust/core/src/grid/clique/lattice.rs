@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::records::Records;
-use super::{Item, axis_of, interval_of};
+use super::{Item, axis_of, interval_of, item_of};
 use crate::base::{Control, Error, Result};
 
 /// The most units that may be dense, and that may be in question.
@@ -132,10 +132,7 @@ impl Lattice {
             let mut level = match (old.get(size - 1), levels.last()) {
                 (Some(level), _) if is_same => level.clone(),
                 (known, below) => {
-                    let items = |axis| {
-                        (0..intervals)
-                            .map(move |interval| (axis as Item) << 8 | Item::from(interval))
-                    };
+                    let items = |axis| (0..intervals).map(move |interval| item_of(axis, interval));
                     let units = match below {
                         None => Some((0..width).flat_map(items).collect()),
                         Some(below) => below.candidates(most.saturating_sub(asked), control)?,

@@ -56,13 +56,10 @@ impl Subspaces {
                 rows.extend(inside.map(|row| (first + row) as i64));
                 first += records.len();
             }
-            let edge = |item, side: f64| {
-                self.scale.value(axis_of(item), f64::from(interval_of(item)) + side)
-            };
-            let ranges = cluster
-                .spans
-                .iter()
-                .map(|&[first, last]| [edge(first, 0.0), edge(first & !0xFF | last & 0xFF, 1.0)]);
+            let ranges = cluster.spans.iter().map(|&[first, last]| {
+                let edges = [f64::from(interval_of(first)), f64::from(interval_of(last)) + 1.0];
+                edges.map(|edge| self.scale.value(axis_of(first), edge))
+            });
             Ok(Found {
                 label: cluster.label,
                 weight: cluster.weight(),
