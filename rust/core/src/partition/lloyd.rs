@@ -11,12 +11,11 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
 use super::bounds::{Assignment, Context, Drift, Grouping, Halves, Move, Shift, UNASSIGNED};
+use super::empty::{empty_among, farthest_rows, parking_place};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Points, Result, ensure_memory};
 use crate::distance::tile::LANES;
-use crate::distance::{
-    Centers, CoarsePanels, CoarseRows, CoarseScreen, Metric, Rows, blocks, exact,
-};
+use crate::distance::{Centers, CoarsePanels, CoarseRows, CoarseScreen, Metric, Rows, exact};
 use crate::stream::{Group, Moments};
 
 /// The stage of progress that a run counts.
@@ -106,74 +105,10 @@ impl Lloyd {
     }
 }
 
-/// The first result of least cost among `count` attempts, of which there is at least one.
-pub fn least_by<T>(count: usize, mut attempt: impl FnMut(usize) -> Result<(f64, T)>) -> Result<T> {
-    let mut best = attempt(0)?;
-    for index in 1..count {
-        let next = attempt(index)?;
-        // Equal partitions differ by rounding alone, and the earlier keeps its labels.
-        if next.0 < best.0 * (1.0 - 1e-12) {
-            best = next;
-        }
-    }
-    Ok(best.1)
-}
-
-/// The labels that have no weight.
-pub fn empty_among(weights: &[f64]) -> Vec<usize> {
-    (0..weights.len()).filter(|&at| weights[at] == 0.0).collect()
-}
-
-/// The `count` largest of some distances, in order. Of equals, the earlier row is first.
-pub fn keep_farthest(mut found: Vec<(f64, usize)>, count: usize) -> Vec<(f64, usize)> {
-    let farther = |a: &(f64, usize), b: &(f64, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
-    if found.len() > count {
-        found.select_nth_unstable_by(count, farther);
-        found.truncate(count);
-        found.shrink_to_fit();
-    }
-    found.sort_unstable_by(farther);
-    found
-}
-
-/// The squared distances and indices of the rows with weight that are farthest from their centres.
-pub fn farthest_rows(
-    rows: &Rows,
-    centers: &Points,
-    labels: &[u32],
-    count: usize,
-    control: &Control,
-) -> Result<Vec<(f64, usize)>> {
-    let tasks = blocks(0..rows.len(), 1 << 14);
-    let found = control.map(rows.len() * (rows.width() + 20), tasks, |block| {
-        let distance = |row| exact::between(rows.row(row), &centers[labels[row] as usize]);
-        let weighty = block.filter(|&row| rows.weight(row) > 0.0);
-        Ok(keep_farthest(weighty.map(|row| (distance(row), row)).collect(), count))
-    })?;
-    Ok(keep_farthest(found.concat(), count))
-}
-
 /// The mean over features of the variance of all rows.
 pub fn variance<'a>(width: usize, totals: impl Iterator<Item = Group<'a>>) -> f64 {
     let all = Moments::union(width, totals);
     all.get(0).variance() / width as f64
-}
-
-/// Where the centre of a cluster that stays empty waits: on the heaviest cluster.
-///
-/// When relocation took a cluster's last row and the heaviest has a higher label, scikit-learn
-/// copies that cluster's centred sum before dividing it. Later labels depend on it, so we follow.
-fn parking_place(totals: &Moments, label: usize, has_relocated: bool) -> Vec<f64> {
-    let heaviest = totals.heaviest();
-    let mut place = totals.means()[heaviest].to_vec();
-    if has_relocated && heaviest > label {
-        let all = Moments::union(totals.width(), totals.iter());
-        let stretch = totals.weights()[heaviest].min(f64::from(u32::MAX));
-        for (value, middle) in place.iter_mut().zip(all.get(0).mean) {
-            *value = middle + (*value - middle) * stretch;
-        }
-    }
-    place
 }
 
 /// The rows in fixed pieces, each with the statistics of its own rows.

@@ -7,9 +7,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Prototypes;
-use super::lloyd::least_by;
+use super::lloyd::ITERATIONS;
 use super::medoids::{Population, Swaps};
-use super::seeding::check_start;
+use super::seeding::{check_start, least_by};
 use crate::base::math::least;
 use crate::base::{
     Buckets, Control, Points, Random, Result, ensure_memory, median, weighted_median,
@@ -78,7 +78,7 @@ impl Medians {
         let (mut seats, mut labels) = (vec![(0.0, 0); rows.len()], vec![u32::MAX; rows.len()]);
         let (mut members, mut least_move, mut is_last) = (Buckets::default(), 0.0, false);
         for iteration in 0.. {
-            control.report("iterations", iteration, None);
+            control.report(ITERATIONS, iteration, None);
             let targets = Targets::new(centers.clone(), Metric::Manhattan);
             targets.for_each_row(rows.matrix(), (&mut seats, 1), control, |all, out| {
                 out[0] = least(all)

@@ -2,6 +2,7 @@
 
 mod bisecting;
 mod bounds;
+mod empty;
 pub mod kmeans;
 mod lloyd;
 pub mod medians;

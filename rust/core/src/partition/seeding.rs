@@ -1,4 +1,4 @@
-//! The first centres of a fit.
+//! The first centres of a fit, and the choice among several starts.
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
@@ -100,4 +100,17 @@ pub fn read_starts<'de, D: Deserializer<'de>>(
         .contains(&count)
         .then_some(count)
         .ok_or_else(|| de::Error::custom("n_init is out of range"))
+}
+
+/// The first result of least cost among `count` attempts, of which there is at least one.
+pub fn least_by<T>(count: usize, mut attempt: impl FnMut(usize) -> Result<(f64, T)>) -> Result<T> {
+    let mut best = attempt(0)?;
+    for index in 1..count {
+        let next = attempt(index)?;
+        // Equal partitions differ by rounding alone, and the earlier keeps its labels.
+        if next.0 < best.0 * (1.0 - 1e-12) {
+            best = next;
+        }
+    }
+    Ok(best.1)
 }

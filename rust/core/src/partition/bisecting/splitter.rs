@@ -10,7 +10,8 @@ use super::{Bisecting, Node};
 use crate::base::simd::prefetch;
 use crate::base::{Control, Matrix, Points, Random, Result, Values};
 use crate::distance::{Extents, Metric, Rows, exact};
-use crate::partition::lloyd::{Lloyd, Solution, least_by};
+use crate::partition::lloyd::{Lloyd, Solution};
+use crate::partition::seeding::least_by;
 use crate::stream::Chunk;
 
 /// A cluster of more values than this has the threads to itself.

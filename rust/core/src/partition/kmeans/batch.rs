@@ -12,7 +12,8 @@ use super::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
 use crate::base::{Control, Points, Random, Result, Sampler};
 use crate::distance::{Centers, Rows, exact};
 use crate::partition::Seeding;
-use crate::partition::lloyd::{ITERATIONS, Solution, least_by, variance};
+use crate::partition::lloyd::{ITERATIONS, Solution, variance};
+use crate::partition::seeding::least_by;
 use crate::stream::{Chunk, Clock, Cluster, Outcome};
 
 const MOST_REPAIRS: usize = 4;

@@ -10,9 +10,8 @@ use super::{Codebook, KMeans};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Points, Result, require};
 use crate::distance::{Centers, Metric, Rows};
-use crate::partition::lloyd::{
-    ITERATIONS, Lloyd, Solution, empty_among, farthest_rows, keep_farthest, variance,
-};
+use crate::partition::empty::{empty_among, farthest_rows, keep_farthest};
+use crate::partition::lloyd::{ITERATIONS, Lloyd, Solution, variance};
 use crate::stream::{Cluster, Event, Moments, Question, Stock, Table};
 
 /// Asks for the moments of the rows that are nearest to each centre.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use swaps::Swaps;
 
 use super::Prototypes;
-use super::lloyd::least_by;
+use super::seeding::least_by;
 use crate::base::{Control, Random, Result, ensure_memory, require};
 use crate::distance::{Extents, Metric, Source, check_count};
 use crate::stream::{BatchMethod, Chunk, Label, Manner};

@@ -8,7 +8,8 @@ use crate::partition::Seeding;
 use crate::partition::bounds::UNASSIGNED;
 use crate::partition::kmeans::settings::Patience;
 use crate::partition::kmeans::{Init, MiniBatches, Settings};
-use crate::partition::lloyd::{ITERATIONS, least_by};
+use crate::partition::lloyd::ITERATIONS;
+use crate::partition::seeding::least_by;
 use crate::stream::Clock;
 
 /// Some of the rows must have weight.

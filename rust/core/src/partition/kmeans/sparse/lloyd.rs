@@ -9,7 +9,8 @@ use crate::base::{Buckets, Control, Result};
 use crate::distance::sparse::{SparsePoints, SparseRows, SparseVector};
 use crate::distance::{Metric, blocks};
 use crate::partition::bounds::UNASSIGNED;
-use crate::partition::lloyd::{ITERATIONS, Lloyd, empty_among, keep_farthest};
+use crate::partition::empty::{empty_among, keep_farthest};
+use crate::partition::lloyd::{ITERATIONS, Lloyd};
 
 /// The label of each row, and its squared distance.
 pub type Seats = Vec<(u32, f64)>;
