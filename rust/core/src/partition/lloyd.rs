@@ -10,7 +10,7 @@
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
-use super::bounds::{Assignment, Context, Drift, Grouping, Halves, Move, Shift, UNASSIGNED};
+use super::bounds::{Assignment, Context, Drift, Grouping, Halves, Move, Transfer, UNASSIGNED};
 use super::empty::{empty_among, farthest_rows, parking_place};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Points, Result, ensure_memory};
@@ -168,7 +168,7 @@ impl Shards {
             let mut tally = Tally { statistics, has_moves: false, spoiled: Vec::new() };
             match &halves {
                 Some(halves) => {
-                    let mut apply = |shift: Shift| tally.apply_all(rows, shift);
+                    let mut apply = |transfer: Transfer| tally.apply_all(rows, transfer);
                     with_simd!(simd => halves.update(simd, piece.first, piece.labels, &mut apply))
                 }
                 None => {
@@ -245,7 +245,7 @@ impl Tally<'_> {
     }
 
     /// The same for rows that all go one way, which are quicker to add up first.
-    fn apply_all(&mut self, rows: &Rows, Shift { batch, from, to }: Shift) {
+    fn apply_all(&mut self, rows: &Rows, Transfer { batch, from, to }: Transfer) {
         self.has_moves = true;
         Moments::with_group_of(rows, batch, |group| {
             if from != UNASSIGNED && !self.statistics.remove_group(from as usize, group) {

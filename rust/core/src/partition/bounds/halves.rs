@@ -20,7 +20,7 @@ pub struct Halves<'a> {
 }
 
 /// Some rows with weight that all changed their label in one way.
-pub struct Shift<'a> {
+pub struct Transfer<'a> {
     pub batch: Batch<'a>,
     pub from: u32,
     pub to: u32,
@@ -35,7 +35,7 @@ impl Halves<'_> {
         simd: S,
         first: usize,
         labels: &mut [u32],
-        apply: &mut dyn FnMut(Shift),
+        apply: &mut dyn FnMut(Transfer),
     ) -> Result<()> {
         let (mut arrivals, mut weights) = ([[0; BLOCK + LANES]; 2], Vec::new());
         for (first, labels) in (first..).step_by(BLOCK).zip(labels.chunks_mut(BLOCK)) {
@@ -58,7 +58,7 @@ impl Halves<'_> {
                 let batch = self.rows.batch(first, &mut offsets[..count], &mut weights);
                 // A batch is read once for every eight coordinates, so it must stay in the cache.
                 for part in blocks(0..batch.offsets.len(), (4096 / self.rows.width()).max(LANES)) {
-                    apply(Shift { batch: batch.slice(part), from, to });
+                    apply(Transfer { batch: batch.slice(part), from, to });
                 }
             }
         }

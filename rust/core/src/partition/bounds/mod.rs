@@ -14,7 +14,7 @@ mod single;
 use std::ops::Range;
 
 pub use drift::Drift;
-pub use halves::{Halves, Shift};
+pub use halves::{Halves, Transfer};
 
 use crate::base::{Control, Result};
 use crate::distance::tile::LANES;
