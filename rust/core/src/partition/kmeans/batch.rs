@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
+use super::patience::Patience;
 use super::repair::{Bar, Repair};
-use super::settings::Patience;
 use super::steps::add_rows;
 use super::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
 use crate::base::{Control, Points, Random, Result, Sampler};

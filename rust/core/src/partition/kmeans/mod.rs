@@ -8,6 +8,7 @@
 mod batch;
 mod codebook;
 mod model;
+mod patience;
 mod repair;
 mod schedule;
 mod settings;

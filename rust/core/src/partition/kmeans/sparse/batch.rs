@@ -6,7 +6,7 @@ use crate::base::{Control, Input, Masses, Random, Result, Sampler};
 use crate::distance::sparse::{SparsePoints, SparseRows, Workspace};
 use crate::partition::Seeding;
 use crate::partition::bounds::UNASSIGNED;
-use crate::partition::kmeans::settings::Patience;
+use crate::partition::kmeans::patience::Patience;
 use crate::partition::kmeans::{Init, MiniBatches, Settings};
 use crate::partition::lloyd::ITERATIONS;
 use crate::partition::seeding::least_by;

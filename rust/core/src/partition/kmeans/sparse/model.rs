@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::SparseCodebook;
 use super::batch::Batch;
-use super::codebook::{Size, Versions};
+use super::codebook::Size;
 use super::lloyd::Seats;
 use super::shoot::{Move, Shoots};
+use super::versions::Versions;
 use crate::base::{Control, Error, Input, Result, ensure_memory};
 use crate::distance::sparse::{SparsePoints, SparseRow, SparseRows, Workspace};
 use crate::distance::{Metric, OCTET, check_resolution, check_weight};
