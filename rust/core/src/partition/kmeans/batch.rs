@@ -57,7 +57,7 @@ impl KMeans {
     ) -> Result<Outcome> {
         let rows = self.admit_batch(chunk, control)?;
         let start = match self.settings.init {
-            Init::Given(_) => self.start(0, &rows, &mut Random::new(0), control)?,
+            Init::Given(_) => self.settings.given_start(0)?,
             Init::Seeded { .. } => self.find_centers(&rows, control)?,
         };
         let solution = self.settings.iterations(0).run(&rows, refine(&rows, start)?, control)?;
@@ -103,7 +103,7 @@ impl KMeans {
 
     fn descend(&self, rows: &Rows, mut start: Points, control: &Control) -> Result<Fit> {
         let Settings { max_iterations, metric, .. } = self.settings;
-        if matches!(self.settings.init, Init::Given(_)) {
+        if self.settings.init.is_given() {
             control.report(ITERATIONS, 0, None);
             let solution = self.settings.iterations(max_iterations).run(rows, start, control)?;
             let mut clusters: Vec<_> =

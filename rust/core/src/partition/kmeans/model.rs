@@ -97,9 +97,7 @@ impl KMeans {
                 control.report("seeds", 0, clusters);
                 seeding.centers(rows, clusters, metric, random, control)
             }
-            Init::Given(starts) => {
-                Ok(Rows::part(starts[index].as_matrix(), 0..clusters, metric)?.gather(0..clusters))
-            }
+            Init::Given(_) => self.settings.given_start(index),
         }
     }
 

@@ -1,10 +1,12 @@
 //! When a stream spends time on repair. Everything here counts rows, so that neither the clock on
 //! the wall nor the size of chunks has a say.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::repair::Bar;
-use crate::stream::Lapse;
+use crate::stream::{Clock, Lapse, Timestamps};
 
 /// The rows, for each cluster, that a pause in repair lasts.
 const PAUSE: u64 = 8;
@@ -33,6 +35,24 @@ impl Schedule {
     /// Leaves centres where they are until each has had its chance of rows.
     pub fn pause(&mut self, clusters: usize) {
         self.paused_until = self.seen + PAUSE * clusters as u64;
+    }
+
+    /// Counts some rows, and moves the clock past them.
+    #[inline]
+    pub fn pass(
+        &mut self,
+        clock: &mut Clock,
+        times: Option<Timestamps>,
+        rows: Range<usize>,
+        clusters: usize,
+    ) -> Lapse {
+        let lapse = clock.pass(times, rows.clone());
+        // A clock that counts rows has no silences.
+        if times.is_some() {
+            self.note(lapse, clusters);
+        }
+        self.seen += rows.len() as u64;
+        lapse
     }
 
     /// After a long silence the first few rows would outweigh everything, and draw away the centres

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Points, Result, require};
-use crate::distance::{Metric, check_count};
+use crate::distance::{Metric, Rows, check_count};
 use crate::partition::Seeding;
 use crate::partition::lloyd::Lloyd;
 use crate::partition::seeding::check_start;
@@ -40,6 +40,17 @@ impl Settings {
     /// Lloyd's iteration under these settings, for at most so many passes.
     pub(super) fn iterations(&self, most: usize) -> Lloyd {
         Lloyd { metric: self.metric, max_iterations: most, tolerance: self.tolerance }
+    }
+
+    /// The rows with weight that a first chunk needs to place all centres at once.
+    pub(super) fn rows_to_begin(&self) -> usize {
+        if self.init.is_given() { 1 } else { self.clusters.max(2) }
+    }
+
+    /// One of the given starts, as the metric places it. Its shape must have been checked.
+    pub(super) fn given_start(&self, index: usize) -> Result<Points> {
+        let start = self.init.given()[index].as_matrix();
+        Ok(Rows::part(start, 0..self.clusters, self.metric)?.gather(0..self.clusters))
     }
 
     pub fn check(&self) -> Result<()> {
@@ -104,6 +115,10 @@ pub enum Init {
 }
 
 impl Init {
+    pub fn is_given(&self) -> bool {
+        matches!(self, Self::Given(_))
+    }
+
     pub fn given(&self) -> &[Points] {
         if let Self::Given(starts) = self { starts } else { &[] }
     }

@@ -153,13 +153,12 @@ impl KMeans {
         control: &Control,
         refine: impl FnOnce(Points, Stock) -> Result<(Points, usize)>,
     ) -> Result<Vec<Event>> {
-        let (metric, count) = (self.settings.metric, self.settings.clusters);
+        let metric = self.settings.metric;
         require!(self.settings.init.given().len() == 1, "this fit needs one array of centres");
         let stock = Stock::of(table, metric, control)?;
         self.settings.check_count(stock.rows)?;
         self.settings.check_starts(stock.width)?;
-        let start = Rows::part(self.settings.init.given()[0].as_matrix(), 0..count, metric)?;
-        let (centers, iterations) = refine(start.gather(0..count), stock)?;
+        let (centers, iterations) = refine(self.settings.given_start(0)?, stock)?;
 
         let members = Members { centers: centers.clone(), metric };
         let (mut clusters, inertia) = table.ask(Summaries(members), control)?;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Init, KMeans, Method};
+use super::{KMeans, Method};
 use crate::base::simd::with_simd;
 use crate::base::{Buckets, Control, Points, Random, Result};
 use crate::distance::{Batch, Row, RowPanel, Rows, blocks};
@@ -81,7 +81,7 @@ impl KMeans {
         }
         if is_first {
             self.report_births();
-            if self.settings.relocates && matches!(self.settings.init, Init::Seeded { .. }) {
+            if self.settings.relocates && !self.settings.init.is_given() {
                 self.overhaul(control)?;
             }
         }
@@ -92,14 +92,13 @@ impl KMeans {
 
     /// Places all centres at once, if they are given or the first chunk has the rows to seed them.
     fn try_begin(&mut self, rows: &Rows, control: &Control) -> Result<bool> {
-        let is_given = matches!(self.settings.init, Init::Given(_));
-        let needed = if is_given { 1 } else { self.settings.clusters.max(2) };
+        let needed = self.settings.rows_to_begin();
         if (0..rows.len()).filter(|&row| rows.weight(row) > 0.0).nth(needed - 1).is_none() {
             return Ok(false);
         }
         let start = self.best_start(rows, &mut Random::new(self.settings.seed), control)?;
         self.begin(start, rows.magnitude());
-        if is_given {
+        if self.settings.init.is_given() {
             self.schedule.pause(self.clusters.len());
         }
         Ok(true)
@@ -108,11 +107,7 @@ impl KMeans {
     /// Moves the clock past some rows.
     #[inline]
     fn pass_time(&mut self, times: Option<Timestamps>, rows: Range<usize>) {
-        let lapse = self.clock.pass(times, rows.clone());
-        if times.is_some() {
-            self.schedule.note(lapse, self.clusters.len());
-        }
-        self.schedule.seen += rows.len() as u64;
+        let lapse = self.schedule.pass(&mut self.clock, times, rows, self.clusters.len());
         self.age(lapse);
     }
 
@@ -218,10 +213,10 @@ pub(super) fn add_rows(
     // each cluster while that is in cache.
     let block_size = ((1 << 16) / rows.width()).max(8 * clusters.len());
     let cycles = labels.len() * (3 * rows.width() + 60);
-    // A small chunk is still in the cache.
-    let is_far = control.threads_for(cycles) > 1 || labels.len() * rows.width() > 1 << 13;
-    // Each task sorts all rows, which for long ones is cheap beside a thread that waits.
     let threads = control.threads_for(cycles);
+    // A small chunk is still in the cache.
+    let is_far = threads > 1 || labels.len() * rows.width() > 1 << 13;
+    // Each task sorts all rows, which for long ones is cheap beside a thread that waits.
     let size = clusters.len().div_ceil(if threads > 1 {
         threads * (1 + rows.width() / 64).min(8)
     } else {

@@ -14,7 +14,7 @@ use crate::base::{Control, Error, Input, Result, ensure_memory};
 use crate::distance::sparse::{SparsePoints, SparseRow, SparseRows, Workspace};
 use crate::distance::{Metric, OCTET, check_resolution, check_weight};
 use crate::partition::kmeans::schedule::Schedule;
-use crate::partition::kmeans::{Init, KMeans, Method, Settings};
+use crate::partition::kmeans::{KMeans, Method, Settings};
 use crate::stream::{
     Chunk, Clock, Cluster, Event, EventKind, Label, Labels, Lapse, Learner, Outcome, Predictor,
     Time, Timestamps, check_widths, same_kind,
@@ -90,7 +90,7 @@ impl SparseKMeans {
     /// Places all centres at once. After a seeding, they have learned the rows.
     pub(super) fn begin(&mut self, batch: Batch) -> Result<bool> {
         self.ensure_room_to_stream()?;
-        let is_given = matches!(self.settings.init, Init::Given(_));
+        let is_given = self.settings.init.is_given();
         let (fit, seats) = batch.descend(if is_given { 0 } else { FIRST_ITERATIONS })?;
         let mut codebook = if is_given { fit.codebook } else { fit.settle(&seats, batch.control)? };
         (codebook.iterations, codebook.steps) = (0, 0);
@@ -136,11 +136,7 @@ impl SparseKMeans {
     }
 
     fn pass_time(&mut self, times: Option<Timestamps>, rows: std::ops::Range<usize>) {
-        let lapse = self.clock.pass(times, rows.clone());
-        if times.is_some() {
-            self.schedule.note(lapse, self.settings.clusters);
-        }
-        self.schedule.seen += rows.len() as u64;
+        let lapse = self.schedule.pass(&mut self.clock, times, rows, self.settings.clusters);
         self.age(lapse);
     }
 
@@ -220,12 +216,10 @@ impl SparseKMeans {
         clock.pass(times, 0..rows.len());
         let weight = |row| rows.weight(row) * clock.factor(times, row, rows.len());
         let weights = Vec::from_iter((0..rows.len()).map(weight));
-        let is_given = matches!(settings.init, Init::Given(_));
-        let needed = if is_given { 1 } else { settings.clusters.max(2) };
-        if weights.iter().filter(|weight| **weight > 0.0).count() < needed {
+        if weights.iter().filter(|weight| **weight > 0.0).count() < settings.rows_to_begin() {
             return Ok(false);
         }
-        if !is_given {
+        if !settings.init.is_given() {
             self.pass_time(times, 0..rows.len());
         }
         self.begin(Batch { settings: &settings, rows, weights: &weights, control })
