@@ -8,6 +8,7 @@ mod codebook;
 mod lloyd;
 mod model;
 mod shoot;
+mod steps;
 mod versions;
 
 pub use codebook::SparseCodebook;

@@ -1,4 +1,4 @@
-//! The learner for sparse rows.
+//! The learner for sparse rows: its state, and the upkeep that all its updates share.
 
 use std::sync::Arc;
 
@@ -6,36 +6,32 @@ use serde::{Deserialize, Serialize};
 
 use super::SparseCodebook;
 use super::batch::Batch;
-use super::codebook::Size;
 use super::lloyd::Seats;
-use super::shoot::{Move, Shoots};
+use super::shoot::Shoots;
 use super::versions::Versions;
 use crate::base::{Control, Error, Input, Result, ensure_memory};
-use crate::distance::sparse::{SparsePoints, SparseRow, SparseRows, Workspace};
+use crate::distance::sparse::{SparsePoints, SparseRows, Workspace};
 use crate::distance::{Metric, OCTET, check_resolution, check_weight};
 use crate::partition::kmeans::schedule::Schedule;
 use crate::partition::kmeans::{KMeans, Method, Settings};
 use crate::stream::{
     Chunk, Clock, Cluster, Event, EventKind, Label, Labels, Lapse, Learner, Outcome, Predictor,
-    Time, Timestamps, check_widths, same_kind,
+    Time, check_widths, same_kind,
 };
-
-/// The iterations that the first chunk of a stream gets, after a seeding.
-const FIRST_ITERATIONS: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SparseKMeans {
-    settings: Settings,
-    clock: Clock,
-    schedule: Schedule,
+    pub(super) settings: Settings,
+    pub(super) clock: Clock,
+    pub(super) schedule: Schedule,
     /// From the first row with weight on.
-    codebook: Option<Versions>,
+    pub(super) codebook: Option<Versions>,
     /// From the first row that is streamed on, if centres may jump.
-    shoots: Option<Shoots>,
+    pub(super) shoots: Option<Shoots>,
     magnitude: f64,
     /// Those of the call under way.
     #[serde(skip)]
-    events: Vec<Event>,
+    pub(super) events: Vec<Event>,
 }
 
 impl SparseKMeans {
@@ -81,27 +77,13 @@ impl SparseKMeans {
         Ok(rows)
     }
 
-    fn ensure_room_to_stream(&self) -> Result<()> {
+    pub(super) fn ensure_room_to_stream(&self) -> Result<()> {
         let needs_shoots = self.settings.relocates && self.shoots.is_none();
         let pairs = if needs_shoots { (self.settings.clusters as f64).powi(2) } else { 0.0 };
         ensure_memory(16.0 * pairs, "a stream of sparse rows", "use fewer clusters")
     }
 
-    /// Places all centres at once. After a seeding, they have learned the rows.
-    pub(super) fn begin(&mut self, batch: Batch) -> Result<bool> {
-        self.ensure_room_to_stream()?;
-        let is_given = self.settings.init.is_given();
-        let (fit, seats) = batch.descend(if is_given { 0 } else { FIRST_ITERATIONS })?;
-        let mut codebook = if is_given { fit.codebook } else { fit.settle(&seats, batch.control)? };
-        (codebook.iterations, codebook.steps) = (0, 0);
-        if is_given {
-            self.schedule.pause(codebook.count());
-        }
-        self.adopt(codebook);
-        Ok(!is_given)
-    }
-
-    fn adopt(&mut self, codebook: SparseCodebook) {
+    pub(super) fn adopt(&mut self, codebook: SparseCodebook) {
         let born = (0..codebook.count()).filter(|&label| codebook.sizes[label].weight > 0.0);
         let born = Vec::from_iter(born);
         self.codebook = Some(Versions::new(codebook));
@@ -109,7 +91,7 @@ impl SparseKMeans {
     }
 
     /// An event has no centre, which would be as large as the rows are wide.
-    fn report(&mut self, kind: EventKind, label: usize, absorbed: Option<usize>) {
+    pub(super) fn report(&mut self, kind: EventKind, label: usize, absorbed: Option<usize>) {
         let weight = self.codebook.as_ref().map_or(0.0, |it| it.sizes[label].weight);
         self.events.push(Event {
             kind,
@@ -122,7 +104,7 @@ impl SparseKMeans {
     }
 
     /// Applies what a move of the clock asks for.
-    fn age(&mut self, lapse: Lapse) {
+    pub(super) fn age(&mut self, lapse: Lapse) {
         let (Some(factor), Some(codebook)) = (lapse.rescale, &mut self.codebook) else {
             return;
         };
@@ -133,124 +115,6 @@ impl SparseKMeans {
             dead.extend((before.weight > 0.0 && size.weight == 0.0).then_some(label));
         }
         dead.into_iter().for_each(|label| self.report(EventKind::Died, label, None));
-    }
-
-    fn pass_time(&mut self, times: Option<Timestamps>, rows: std::ops::Range<usize>) {
-        let lapse = self.schedule.pass(&mut self.clock, times, rows, self.settings.clusters);
-        self.age(lapse);
-    }
-
-    fn make_room(&mut self, width: usize) {
-        let Settings { clusters, metric, relocates, .. } = self.settings;
-        let empty = || SparseCodebook::new(SparsePoints::new(width, clusters), Vec::new(), metric);
-        let codebook = self.codebook.get_or_insert_with(|| Versions::new(empty()));
-        if relocates && self.shoots.is_none() {
-            self.shoots = Some(Shoots::new(codebook));
-        }
-    }
-
-    /// Adds a row, or the mean of a group, to a cluster, which is a new one while some are
-    /// missing. Returns its squared distance from the nearest centre.
-    fn add(&mut self, row: SparseRow, size: Size, space: &mut Workspace) -> f64 {
-        let Settings { clusters, metric, relocates, .. } = self.settings;
-        let codebook = self.codebook.as_mut().expect("there is room").edit();
-        let ((nearest, squared), count) = (codebook.nearest(row, space), codebook.count());
-        if metric == Metric::Cosine {
-            codebook.means.measure_again(row, count, Metric::Euclidean, space);
-        }
-        let label = match count < clusters && squared > 0.0 {
-            true => count,
-            // In many dimensions the mean of few rows is far from all others, and would never grow.
-            false if metric == Metric::Euclidean && relocates => {
-                codebook.cheapest(size, &space.squares)
-            }
-            false => nearest,
-        };
-        codebook.sizes.resize(count.max(label + 1), Size::default());
-        let before = codebook.sizes[label];
-        let to_mean = space.squares.get(label).copied().unwrap_or(0.0);
-        let [kept, share] = codebook.sizes[label].absorb(size, to_mean);
-        codebook.means.blend(label, kept, row, share);
-        let moved = self.shoots.as_mut().and_then(|shoots| {
-            let is_due = shoots.grow((label, before), (row, size), &space.squares);
-            let may_move = count == clusters && !self.schedule.is_paused();
-            (is_due && may_move).then(|| shoots.review(codebook, label))?
-        });
-        if before.weight == 0.0 {
-            self.report(EventKind::Born, label, None);
-        }
-        if let Some(Move { freed, heir, had_weight }) = moved {
-            if had_weight {
-                self.report(EventKind::Merged, heir, Some(freed));
-            }
-            self.report(EventKind::Born, freed, None);
-        }
-        squared
-    }
-
-    /// Learns rows of weight 1 and no age, and returns their cost from before each was learned.
-    pub(super) fn learn_sample<'a>(
-        &mut self,
-        rows: impl Iterator<Item = SparseRow<'a>>,
-        control: &Control,
-    ) -> Result<f64> {
-        let (mut space, mut cost) = (Workspace::default(), 0.0);
-        self.make_room(0);
-        for row in rows {
-            control.check()?;
-            self.schedule.seen += 1;
-            cost += self.add(row, Size { weight: 1.0, scatter: 0.0 }, &mut space);
-        }
-        self.events.clear();
-        Ok(cost)
-    }
-
-    /// Learns a first chunk as a batch, if it has the rows for that. Returns whether it did.
-    fn try_begin(
-        &mut self,
-        rows: &SparseRows,
-        times: Option<Timestamps>,
-        control: &Control,
-    ) -> Result<bool> {
-        let (settings, mut clock) = (self.settings.clone(), self.clock.clone());
-        clock.pass(times, 0..rows.len());
-        let weight = |row| rows.weight(row) * clock.factor(times, row, rows.len());
-        let weights = Vec::from_iter((0..rows.len()).map(weight));
-        if weights.iter().filter(|weight| **weight > 0.0).count() < settings.rows_to_begin() {
-            return Ok(false);
-        }
-        if !settings.init.is_given() {
-            self.pass_time(times, 0..rows.len());
-        }
-        self.begin(Batch { settings: &settings, rows, weights: &weights, control })
-    }
-
-    fn learn_rows(
-        &mut self,
-        rows: &SparseRows,
-        times: Option<Timestamps>,
-        control: &Control,
-    ) -> Result<Seats> {
-        let is_online = self.settings.method == Method::Online;
-        let is_done =
-            !is_online && self.codebook.is_none() && self.try_begin(rows, times, control)?;
-        let mut space = Workspace::default();
-        for row in 0..if is_done { 0 } else { rows.len() } {
-            control.check()?;
-            self.pass_time(times, row..row + 1);
-            let weight = rows.weight(row) * self.clock.factor(times, row, row + 1);
-            if weight > 0.0 {
-                self.make_room(rows.width);
-                self.add(rows.row(row), Size { weight, scatter: 0.0 }, &mut space);
-            }
-        }
-        let Some(codebook) = self.codebook.as_mut().map(Versions::edit) else {
-            return Ok(vec![(u32::MAX, 0.0); rows.len()]);
-        };
-        let seats = codebook.seat(rows, control)?;
-        codebook.inertia = codebook.inertia_of(rows, &seats);
-        codebook.steps += if is_online { rows.len() as u64 } else { 1 };
-        Ok(seats)
     }
 
     /// Ends a call, and returns its events.
