@@ -25,6 +25,15 @@ enum Given<'a> {
     F64(Cow<'a, [f64]>),
 }
 
+impl<'a> From<Values<'a>> for Given<'a> {
+    fn from(values: Values<'a>) -> Self {
+        match values {
+            Values::F32(values) => Self::F32(values.into()),
+            Values::F64(values) => Self::F64(values.into()),
+        }
+    }
+}
+
 impl<'a> Cloud<'a> {
     /// The rows must have been checked for the same metric, and have a width.
     pub fn new(rows: &Rows<'a>, metric: Metric, control: &Control) -> Result<Self> {
@@ -41,10 +50,7 @@ impl<'a> Cloud<'a> {
         } else if metric == Metric::Cosine {
             placing.extend((0..rows.len()).map(|index| rows.row(index).scale));
         }
-        let given = match rows.matrix().values {
-            Values::F32(values) => Given::F32(values.into()),
-            Values::F64(values) => Given::F64(values.into()),
-        };
+        let given = Given::from(rows.matrix().values);
         let magnitude = if metric.is_on_globe() { 1.0 } else { rows.magnitude() };
         Ok(Self { metric, width: rows.width().max(1), given, placing, magnitude })
     }
@@ -62,11 +68,7 @@ impl<'a> Cloud<'a> {
 
     /// The same rows, without a copy of their values.
     pub fn borrowed(&self) -> Cloud<'_> {
-        let given = match self.given().values {
-            Values::F32(values) => Given::F32(values.into()),
-            Values::F64(values) => Given::F64(values.into()),
-        };
-        Cloud { given, placing: self.placing.clone(), ..*self }
+        Cloud { given: self.given().values.into(), placing: self.placing.clone(), ..*self }
     }
 
     /// A copy of consecutive rows.

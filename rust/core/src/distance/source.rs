@@ -1,5 +1,6 @@
 //! Where distances come from: points, or a matrix that the caller gave, which is checked here.
 
+use super::rows::LARGEST_VALUE;
 use super::{Cloud, Row, blocks};
 use crate::base::{Control, Error, Matrix, Result, Values, require};
 
@@ -91,17 +92,20 @@ pub fn largest_distance(matrix: Matrix, row: usize) -> Result<f64> {
 
 fn largest_among(distances: Values, place: impl Fn(usize) -> String) -> Result<f64> {
     let largest = super::rows::largest(distances);
-    let floor = -ROUNDING * largest.min(1e100);
+    let floor = -ROUNDING * largest.min(LARGEST_VALUE);
     let has_negative = match distances {
         Values::F32(values) => values.iter().fold(false, |any, it| any | (f64::from(*it) < floor)),
         Values::F64(values) => values.iter().fold(false, |any, it| any | (*it < floor)),
     };
-    if largest <= 1e100 && !has_negative {
+    if largest <= LARGEST_VALUE && !has_negative {
         return Ok(largest);
     }
     let row = Row::plain(distances);
-    let at = (0..).find(|&at| !(floor..=1e100).contains(&row.at(at))).expect("one is invalid");
+    let at =
+        (0..).find(|&at| !(floor..=LARGEST_VALUE).contains(&row.at(at))).expect("one is invalid");
     let cause = if row.at(at) < 0.0 { "Negative values in data: " } else { "" };
     let (value, place) = (row.at(at), place(at));
-    Err(Error::Invalid(format!("{cause}X has {value:?} at {place}, but distances are 0 to 1e100")))
+    Err(Error::Invalid(format!(
+        "{cause}X has {value:?} at {place}, but distances are 0 to {LARGEST_VALUE:e}"
+    )))
 }

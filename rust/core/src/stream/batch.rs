@@ -67,10 +67,6 @@ impl Manner {
 pub type Weighted = Option<(Vec<u32>, Vec<f64>)>;
 
 impl<'a> Chunk<'a> {
-    pub fn plain(matrix: Matrix<'a>, weights: Option<&'a [f64]>) -> Self {
-        Self { matrix, weights, timestamps: None, ids: None }
-    }
-
     /// Checks the rows of a fit, and places them. Without a metric they are a matrix of distances.
     pub fn admit(
         self,

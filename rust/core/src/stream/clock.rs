@@ -284,7 +284,7 @@ impl Clock {
         self.half_life.is_some()
     }
 
-    pub fn has_duration(&self) -> bool {
+    fn has_duration(&self) -> bool {
         self.half_life.is_some_and(|span| span.is_duration)
     }
 

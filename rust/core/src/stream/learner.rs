@@ -19,6 +19,12 @@ pub struct Chunk<'a, M = Matrix<'a>> {
     pub ids: Option<&'a [i64]>,
 }
 
+impl<'a> Chunk<'a> {
+    pub fn plain(matrix: Matrix<'a>, weights: Option<&'a [f64]>) -> Self {
+        Self { matrix, weights, timestamps: None, ids: None }
+    }
+}
+
 impl<'a, M> Chunk<'a, M> {
     /// The same with its rows in another form.
     #[inline]
