@@ -44,7 +44,7 @@ impl Centers {
         with_simd!(simd => self.screen.fill(simd, &Rows::unmeasured(&self.points)));
     }
 
-    /// Moves all centres, to as many points.
+    /// Moves all centres, to as many points. Unlike [`Self::set_each`], it measures no move.
     pub fn set_all(&mut self, to: &Points) {
         self.points.values_mut().copy_from_slice(to.values());
         self.moves_since_framing += self.len();

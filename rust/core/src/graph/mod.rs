@@ -1,4 +1,4 @@
-//! Graphs over points.
+//! Graphs over points: disjoint sets, minimum spanning trees and the dendrogram.
 
 mod contraction;
 mod dendrogram;

@@ -1,4 +1,4 @@
-//! The minimum spanning tree of points, by Borůvka's rounds on an index.
+//! The minimum spanning tree of points, by Borůvka's rounds (1926) on an index.
 //!
 //! An edge weighs the largest of its length and its ends' core distances. In each round every part
 //! takes a lightest edge out of itself, so there are at most log n. A point remembers its nearest

@@ -4,8 +4,8 @@
 //! of the centres. Shards depend on the data alone and merge in order, so the number of threads
 //! changes no bit. A shard keeps its statistics and corrects them for the rows that moved.
 //!
-//! A row equally near two centres takes the lower label. The stopping rule and the treatment of
-//! empty clusters are scikit-learn's.
+//! An iteration takes at most O(n k d). A row equally near two centres takes the lower label. The
+//! stopping rule and the treatment of [empty](super::empty) clusters are scikit-learn's.
 
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;

@@ -18,7 +18,7 @@ use crate::distance::{Frame, RowPanel, Rows, blocks};
 const CELL: usize = 32;
 /// The cost of every row before the first centre: beyond any distance in a frame.
 const FAR: f32 = (1u128 << 110) as f32;
-
+/// Rows of up to this many coordinates keep their panels from pass to pass.
 const SHORT: usize = 4;
 
 /// How much each candidate would lower the cost.

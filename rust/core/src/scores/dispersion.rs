@@ -1,4 +1,6 @@
 //! Scores that compare the scatter within clusters with the distances between their means.
+//!
+//! Both take O(n d) time, and that of Davies and Bouldin O(k^2 d) more.
 
 use super::labelling::Labelling;
 use crate::base::simd::with_simd;

@@ -163,7 +163,7 @@ impl Clock {
         self.rows / self.unit()
     }
 
-    /// Checks the timestamps of a chunk of `count` rows, without moving.
+    /// Checks the timestamps of a chunk of `count` rows, at least one, without moving.
     pub fn admit(&self, timestamps: Option<Timestamps>, count: usize) -> Result<()> {
         self.check_drive(Drive::of(timestamps))?;
         let Some(Timestamps { values, .. }) = timestamps else {

@@ -63,7 +63,7 @@ impl Sum {
     }
 }
 
-/// What one row was measured at, for each point.
+/// One row's dot products with all points, and its squared distances from them.
 #[derive(Default)]
 pub struct Workspace {
     dots: Vec<f64>,

@@ -48,7 +48,7 @@ impl SparseVector {
         }
     }
 
-    /// `None` if the matrix does not hold together.
+    /// Adds a row, with repeated columns summed. `None` if the matrix does not hold together.
     fn extend_from(&mut self, matrix: Compressed, row: usize, marks: &mut Vec<u64>) -> Option<()> {
         let [start, end] = [row, row + 1].map(|at| usize::try_from(matrix.starts[at]).ok());
         let (span, first) = (start?..end?, self.columns.len());

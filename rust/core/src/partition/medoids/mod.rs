@@ -6,6 +6,8 @@
 //! | FasterPAM | Schubert and Rousseeuw, 2021 | `n^2` for each of a few passes |
 //! | CLARA | Kaufman and Rousseeuw, 1986 | FasterPAM on samples, each judged on all rows |
 //! | CLARANS | Ng and Han, 2002 | `n` for each random candidate |
+//!
+//! Of equal swaps the first candidate and medoid win, and a row goes to the first of the nearest.
 
 mod population;
 mod search;
@@ -56,7 +58,7 @@ pub enum Start {
 }
 
 impl Medoids {
-    /// `given` are the rows of a start that is.
+    /// `given` are the checked rows of a [`Start::Given`].
     fn begin<'a>(
         &self,
         points: Population<'a>,
