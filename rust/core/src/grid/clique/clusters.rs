@@ -6,6 +6,7 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::lattice::{Lattice, Level, without};
 use super::{Item, axis_of, interval_of, item_of};
@@ -57,7 +58,7 @@ impl Cluster {
     /// Whether it has a row that is in this interval of each axis.
     #[inline]
     pub fn contains(&self, interval: impl Fn(usize) -> u8) -> bool {
-        let mut unit = smallvec::SmallVec::<[Item; 8]>::new();
+        let mut unit = SmallVec::<[Item; 8]>::new();
         for &[first, last] in &self.spans {
             let item = item_of(axis_of(first), interval(axis_of(first)));
             if !(first..=last).contains(&item) {
@@ -85,14 +86,17 @@ impl Cluster {
         if common.clone().next().is_none() || common.clone().any(is_apart) {
             return 0.0;
         }
-        let (common, mut counts) = (Vec::from_iter(common), FxHashMap::<Vec<u8>, f64>::default());
+        let common: SmallVec<[_; 8]> = common.collect();
+        let mut counts = FxHashMap::<SmallVec<[u8; 16]>, f64>::default();
+        counts.reserve(other.units.len());
         for unit in &other.units {
             *counts
                 .entry(common.iter().map(|it| interval_of(unit[it.1])).collect())
                 .or_default() += 1.0;
         }
         let count = |unit: &Vec<Item>| {
-            counts.get(&Vec::from_iter(common.iter().map(|it| interval_of(unit[it.0]))))
+            let key: SmallVec<[u8; 16]> = common.iter().map(|it| interval_of(unit[it.0])).collect();
+            counts.get(&key)
         };
         let sum: f64 = self
             .units
@@ -154,13 +158,20 @@ impl Census<'_> {
 
 /// The densest first.
 fn components(level: &Level) -> Vec<Cluster> {
-    let (count, mut next) = (level.dense.len(), Vec::new());
-    let mut unions = Unions::apart(count);
-    for (own, &at) in level.dense.iter().enumerate() {
-        for stepped in 0..level.size {
-            next.splice(.., level.unit(at).iter().copied());
+    let (count, mut next) = (level.dense.len(), vec![0; level.size]);
+    let (mut unions, unit) = (Unions::apart(count), |own: usize| level.unit(level.dense[own]));
+    for stepped in 0..level.size {
+        // A step along one axis keeps units in order, so one pass finds all their neighbours.
+        let mut other = 0;
+        for own in 0..count {
+            next.copy_from_slice(unit(own));
             next[stepped] += 1;
-            level.find(&next).map(|other| unions.unite(own as u32, other as u32));
+            while other < count && unit(other) < &next[..] {
+                other += 1;
+            }
+            if other < count && unit(other) == next {
+                unions.unite(own as u32, other as u32);
+            }
         }
     }
     let groups = number_groups((0..count as u32).map(|own| unions.find(own)), count);
