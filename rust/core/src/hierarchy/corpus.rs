@@ -6,12 +6,15 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Control, Error, Matrix, Result, ensure_memory};
+use crate::base::{Control, Error, Matrix, Result, Values, ensure_memory};
 use crate::distance::{
     Bubble, Cloud, Extents, Metric, Roster, Row, Source, blocks, largest_distance,
 };
 use crate::neighbors::{Landmarks, Neighbor, check_size, core_among};
-use crate::stream::{Chunk, ClusterInfo, Label, Weighted};
+use crate::stream::{Chunk, ClusterInfo, Label, NOISE, Weighted};
+
+/// Rows without weight are copied this many values at a time, since one may be a whole row of distances.
+const MOST_COPIED: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Corpus {
@@ -169,18 +172,49 @@ impl Corpus {
         all
     }
 
-    /// The same for labels, where rows without weight get what `predict` gives all rows.
+    /// The same for labels, where rows without weight get what `predict` gives them.
     pub fn label_rows(
         &self,
         labels: &[Label],
-        predict: impl FnOnce() -> Result<Vec<Label>>,
+        given: Matrix,
+        predict: impl Fn(Matrix) -> Result<Vec<Label>>,
     ) -> Result<Vec<Label>> {
-        if labels.len() == self.rows {
-            return Ok(labels.to_vec());
-        }
-        let mut all = predict()?;
-        labels.iter().enumerate().for_each(|(point, label)| all[self.row_of(point)] = *label);
+        let mut all = self.by_row(labels.to_vec(), NOISE);
+        let predicted = self.answer_weightless(given, predict)?;
+        self.weightless().into_iter().zip(predicted).for_each(|(row, label)| all[row] = label);
         Ok(all)
+    }
+
+    fn weightless(&self) -> Vec<usize> {
+        if self.count() == self.rows {
+            return Vec::new();
+        }
+        let has_weight = self.by_row(vec![true; self.count()], false);
+        (0..self.rows).filter(|&row| !has_weight[row]).collect()
+    }
+
+    /// The answers for the rows without weight, in order. `given` is the matrix that was fitted.
+    pub fn answer_weightless<T>(
+        &self,
+        given: Matrix,
+        answer: impl Fn(Matrix) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        let mut answers = Vec::new();
+        for rows in self.weightless().chunks(1 + MOST_COPIED / given.width.max(1)) {
+            let (mut singles, mut doubles) = (Vec::new(), Vec::new());
+            for &row in rows {
+                match given.row(row) {
+                    Values::F32(values) => singles.extend_from_slice(values),
+                    Values::F64(values) => doubles.extend_from_slice(values),
+                }
+            }
+            let values = match given.values {
+                Values::F32(_) => Values::F32(&singles),
+                Values::F64(_) => Values::F64(&doubles),
+            };
+            answers.append(&mut answer(Matrix { values, height: rows.len(), width: given.width })?);
+        }
+        Ok(answers)
     }
 
     /// The width of new rows.

@@ -176,18 +176,12 @@ fn among_points(Links(pairs): &Links, rows: usize, corpus: &Corpus) -> Result<Li
     Ok(Links(pairs.filter(|ends| !ends.contains(&NOBODY)).collect()))
 }
 
-fn find_hosts(corpus: &Corpus, matrix: Matrix, control: &Control) -> Result<Vec<u32>> {
-    if corpus.count() == corpus.rows() {
-        return Ok(Vec::new());
-    }
-    let mut nearest = vec![0; matrix.height];
-    corpus.nearest(matrix, &mut nearest, control, |point, _| point as u32)?;
-    Ok(nearest
-        .into_iter()
-        .zip(points_by_row(corpus))
-        .filter(|it| it.1 == NOBODY)
-        .map(|it| it.0)
-        .collect())
+fn find_hosts(corpus: &Corpus, given: Matrix, control: &Control) -> Result<Vec<u32>> {
+    corpus.answer_weightless(given, |rows| {
+        let mut nearest = vec![0; rows.height];
+        corpus.nearest(rows, &mut nearest, control, |point, _| point as u32)?;
+        Ok(nearest)
+    })
 }
 
 fn labels_of(tree: &Dendrogram, count: usize) -> Vec<Label> {

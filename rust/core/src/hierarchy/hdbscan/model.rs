@@ -86,9 +86,8 @@ impl BatchMethod for Hdbscan {
         if self.finds_medoids {
             fitted.medoids = fitted.find_medoids(chunk, control)?;
         }
-        let labels = fitted
-            .corpus
-            .label_rows(&fitted.derived().labels, || fitted.label(chunk.matrix, control))?;
+        let predict = |rows: Matrix| fitted.label(rows, control);
+        let labels = fitted.corpus.label_rows(&fitted.derived().labels, chunk.matrix, predict)?;
         Ok((fitted, labels))
     }
 

@@ -122,8 +122,8 @@ impl BatchMethod for Optics {
         let mut plot =
             Plot { corpus, min_samples, max_eps, order, cores, reaches, predecessors, clusters };
         plot.clusters = plot.clusters_by(self.extraction, control)?;
-        let labels =
-            plot.corpus.label_rows(&plot.clusters.labels, || plot.label(chunk.matrix, control))?;
+        let predict = |rows: Matrix| plot.label(rows, control);
+        let labels = plot.corpus.label_rows(&plot.clusters.labels, chunk.matrix, predict)?;
         Ok((plot, labels))
     }
 
