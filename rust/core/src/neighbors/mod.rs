@@ -18,10 +18,11 @@ mod tree;
 mod walk;
 
 pub use collectors::{Detail, Neighbor};
-pub use cores::{Cores, core_among};
+pub use cores::Cores;
 pub use index::{Algorithm, Index, TreeJob, check_size};
 pub use landmarks::{Landmarks, check_room_for_queries};
 pub use layout::packets;
+pub use nearest::core_among;
 pub use pairs::{Meeting, PairVisitor};
 pub use queries::{Found, Neighbors};
 pub use shape::Shape;

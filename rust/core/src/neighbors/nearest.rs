@@ -1,4 +1,4 @@
-//! Keeps the nearest points to one query.
+//! Keeps the nearest points to one query: a number of them, or enough for some weight.
 
 use std::collections::BinaryHeap;
 
@@ -106,6 +106,68 @@ impl Collector for Many {
         for neighbor in lanes(hits).map(|lane| Neighbor::new(reduced(lane), points[lane])) {
             if let Some(mut farthest) = self.0.peek_mut().filter(|farthest| neighbor < **farthest) {
                 *farthest = neighbor;
+            }
+        }
+    }
+}
+
+/// The position of the neighbour at which the weight reaches `wanted`, or else of the last.
+pub fn core_among(weights: impl Iterator<Item = f64>, wanted: f64) -> usize {
+    let (mut total, mut last) = (0.0, 0);
+    for (at, weight) in weights.enumerate() {
+        (total, last) = (total + weight, at);
+        if total >= wanted {
+            break;
+        }
+    }
+    last
+}
+
+/// Keeps the fewest nearest points that have some weight and number, the farthest on top.
+pub struct Enough<'a> {
+    pub weights: &'a [f64],
+    pub wanted: f64,
+    pub fewest: usize,
+    pub heap: BinaryHeap<Neighbor>,
+    /// No weight counts for more than is wanted, so that taking one out cancels no others.
+    pub total: f64,
+}
+
+impl Enough<'_> {
+    fn weight(&self, neighbor: Neighbor) -> f64 {
+        self.weights[neighbor.point() as usize].min(self.wanted)
+    }
+}
+
+impl Collector for Enough<'_> {
+    fn limit(&self) -> (f64, u32) {
+        let farthest = self
+            .heap
+            .peek()
+            .filter(|_| self.total >= self.wanted && self.heap.len() >= self.fewest);
+        farthest.map_or((f64::INFINITY, u32::MAX), |it| (it.reduced(), it.point()))
+    }
+
+    fn offer<S: Simd>(
+        &mut self,
+        _: S,
+        hits: Mask,
+        points: &[u32; LANES],
+        reduced: impl Fn(usize) -> f64,
+    ) {
+        for neighbor in lanes(hits).map(|lane| Neighbor::new(reduced(lane), points[lane])) {
+            let (limit, last) = self.limit();
+            if neighbor > Neighbor::new(limit, last) {
+                continue;
+            }
+            self.heap.push(neighbor);
+            self.total += self.weight(neighbor);
+            // The margin keeps a point that only rounding in the running total would drop.
+            while let Some(&farthest) = self.heap.peek().filter(|_| self.heap.len() > self.fewest)
+                && self.total - self.weight(farthest) >= self.wanted * (1.0 + 1e-9)
+            {
+                self.total -= self.weight(farthest);
+                self.heap.pop();
             }
         }
     }

@@ -7,8 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::collectors::{Detail, Neighbor, Within};
-use super::cores::{Enough, core_among};
-use super::nearest::{Few, Many, Nearest};
+use super::nearest::{Enough, Few, Many, Nearest, core_among};
 use super::{Algorithm, Index};
 use crate::base::{Control, Error, Matrix, Result, ensure_memory, require};
 use crate::distance::tile::LANES;
