@@ -2,7 +2,7 @@
 //!
 //! Clusters grow from one core after another, along the rows of the matrix, so that one that is not
 //! symmetric gets scikit-learn's labels too. A sparse matrix lacks only distances that are too far,
-//! and its diagonal may be left out.
+//! and its diagonal may be left out. A row is read at most twice, and a border takes the lowest label.
 
 use std::sync::Arc;
 
