@@ -6,8 +6,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::incoming::{Incoming, Source, gather};
-use super::rule::{PointType, Rule};
+use super::incoming::Incoming;
+use super::rule::Rule;
 use super::window::{Ids, LastChunk, Status, Window};
 use crate::base::{Control, Matrix, Result, Values, require};
 use crate::distance::{Cloud, Rows};
@@ -38,11 +38,7 @@ enum Coordinates {
 
 impl Census {
     pub fn of(window: &Window) -> Self {
-        let slots = window.slots();
-        let points = gather(
-            window.store.kind().clone(),
-            slots.iter().map(|&slot| Source::Slot(window, slot)),
-        );
+        let points = Incoming::of_window(window);
         let Matrix { values, width, .. } = points.cloud.given();
         Self {
             width,
@@ -54,10 +50,7 @@ impl Census {
             weights: points.weights.map(Cow::into_owned),
             times: points.times.map(Cow::into_owned),
             labels: window.live_labels(),
-            are_cores: slots
-                .iter()
-                .map(|&slot| window.status(slot).point_type() == PointType::Core)
-                .collect(),
+            are_cores: window.map_slots(|slot| window.is_core(slot)),
             tracker: window.tracker.clone(),
             last: LastChunk::clone(&window.last),
         }

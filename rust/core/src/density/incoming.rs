@@ -18,6 +18,14 @@ pub struct Incoming<'a> {
     pub times: Option<Cow<'a, [f64]>>,
 }
 
+impl Incoming<'static> {
+    /// Copies of all points of a window, oldest first.
+    pub fn of_window(window: &Window) -> Self {
+        let sources = window.slots().into_iter().map(|slot| Source::Slot(window, slot));
+        gather(window.store.kind().clone(), sources)
+    }
+}
+
 impl Incoming<'_> {
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::census::Census;
-use super::incoming::{Incoming, Source, gather};
+use super::incoming::{Incoming, gather};
 use super::plan::Costs;
 use super::refit::Refit;
 use super::rule::{PointType, Rule};
@@ -332,13 +332,9 @@ impl Learner for Dbscan {
         let Some(theirs) = other.window.as_deref() else {
             return Ok(Vec::new());
         };
-        let mut incoming = gather(
-            theirs.store.kind().clone(),
-            theirs.slots().into_iter().map(|slot| Source::Slot(theirs, slot)),
-        );
+        let mut incoming = Incoming::of_window(theirs);
         if let Some(ours) = &self.window {
-            let (width, own) = (theirs.width(), ours.width());
-            check_widths(Some(own), width)?;
+            check_widths(Some(ours.width()), theirs.width())?;
             check_size(ours.len + theirs.len)?;
         }
         if !self.course.settings.has_ids {

@@ -131,8 +131,7 @@ impl Predictor for Window {
         let found = self.answer(matrix, control, |rows| {
             let nearest = |is_blank: bool| {
                 let accepts = |slot| {
-                    matches!(self.status(slot), Status::Core(_))
-                        && self.store.row(slot).has_no_direction() == is_blank
+                    self.is_core(slot) && self.store.row(slot).has_no_direction() == is_blank
                 };
                 self.index(control)?.nearest(&self.store, rows, &accepts, control)
             };

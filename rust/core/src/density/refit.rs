@@ -97,9 +97,7 @@ fn assign_borders<'a>(
     let mut ranks = vec![0; labels.len()];
     (0..).zip(&by_label).for_each(|(rank, &component)| ranks[component as usize] = rank);
     let label_was = |point, must_be_core: bool| match was(point) {
-        Some((old, slot)) if !must_be_core || matches!(old.status(slot), Status::Core(_)) => {
-            old.label(slot)
-        }
+        Some((old, slot)) if !must_be_core || old.is_core(slot) => old.label(slot),
         _ => NOISE,
     };
     let rank = |border, core: usize| {
@@ -170,15 +168,7 @@ fn succession<'a>(
     let Some(old) = old else {
         return succession;
     };
-    let core = |slot: u32| {
-        let (id, weight) = (old.ids[slot as usize], old.weights[slot as usize]);
-        matches!(old.status(slot), Status::Core(_)).then(|| Lost {
-            slot,
-            id,
-            weight,
-            label: old.label(slot),
-        })
-    };
+    let core = |slot: u32| old.is_core(slot).then(|| Lost::at(old, slot));
     succession.lost.extend(leaving.iter().copied().filter_map(core));
     for (point, &component) in components.iter().enumerate() {
         match was(point).and_then(|(_, slot)| core(slot)) {

@@ -21,6 +21,15 @@ pub struct Lost {
     pub label: Label,
 }
 
+impl Lost {
+    /// The core in a slot, as it is before it goes.
+    #[inline]
+    pub fn at(window: &Window, slot: u32) -> Self {
+        let (id, weight) = (window.ids[slot as usize], window.weights[slot as usize]);
+        Self { slot, id, weight, label: window.label(slot) }
+    }
+}
+
 /// The cores that an old cluster has in one piece.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Survivors {

@@ -167,6 +167,12 @@ impl Window {
         self.statuses[slot as usize].into()
     }
 
+    /// A rising core is not one yet.
+    #[inline(always)]
+    pub(super) fn is_core(&self, slot: u32) -> bool {
+        matches!(self.status(slot), Status::Core(_))
+    }
+
     #[inline(always)]
     pub(super) fn mass(&self, slot: u32) -> u64 {
         self.rule.mass(self.weights[slot as usize])
@@ -247,7 +253,7 @@ impl Window {
 
     /// The index seeks cores.
     pub(super) fn with_points<T>(&self, work: impl FnOnce(Weighed) -> T) -> T {
-        let is_sought = &|slot| matches!(self.status(slot), Status::Core(_));
+        let is_sought = &|slot| self.is_core(slot);
         work(Weighed { store: &self.store, mass_of: &|slot| self.mass(slot), is_sought })
     }
 }

@@ -87,7 +87,7 @@ impl Update<'_> {
         let (mut breaks, mut fronts) = (std::mem::take(&mut self.breaks), Fronts::default());
         let mut first_of_tie = FxHashMap::default();
         for (number, &slot) in (0..).zip(&breaks.slots) {
-            if matches!(self.window.status(slot), Status::Core(_)) {
+            if self.window.is_core(slot) {
                 let end = fronts.number(
                     index.crowd_of(self.store, slot).map_or(Vertex::Point(slot), Vertex::Crowd),
                 );

@@ -33,7 +33,7 @@ impl Update<'_> {
         let covers =
             self.window.with_points(|points| index.update(points, &removed, &added, self.control));
         for (slot, cover) in covers? {
-            let is_core = matches!(self.window.status(slot), Status::Core(_));
+            let is_core = self.window.is_core(slot);
             if cover == Cover::Lost || !is_core {
                 self.queue(slot, is_core);
             }
@@ -107,7 +107,7 @@ impl Update<'_> {
                     let staying = crowd.members().find(|member| !turns.contains_key(member));
                     staying.or_else(|| crowd.members().max_by_key(|it| turns[it])).unwrap_or(slot)
                 });
-                if matches!(this.window.status(delegate), Status::Core(_)) {
+                if this.window.is_core(delegate) {
                     cores.push(delegate);
                 }
             }
@@ -161,8 +161,7 @@ impl Update<'_> {
 
     fn note_loss(&mut self, slot: u32) {
         if let Status::Core(handle) = self.window.status(slot) {
-            let (id, weight) = (self.window.ids[slot as usize], self.window.weights[slot as usize]);
-            self.lost.push(Lost { slot, id, weight, label: self.window.follow(handle).1 });
+            self.lost.push(Lost::at(self.window, slot));
             self.member_of(handle);
         }
     }
@@ -177,7 +176,7 @@ impl Update<'_> {
                 *support = (before + mass).min(MOST_SUPPORT);
             }
             let may_rise = before == UNKNOWN || (before < threshold && *support >= threshold);
-            if may_rise && !matches!(self.window.status(other), Status::Core(_)) {
+            if may_rise && !self.window.is_core(other) {
                 self.queue(other, false);
             }
         }
@@ -274,7 +273,7 @@ impl Update<'_> {
     /// An old core if there is one, since rising ones reach old clusters only through those.
     fn delegate(&self, crowd: Crowd, delegates: &mut Delegates) -> u32 {
         *delegates.entry(crowd.key()).or_insert_with(|| {
-            let old = crowd.members().find(|&it| matches!(self.window.status(it), Status::Core(_)));
+            let old = crowd.members().find(|&it| self.window.is_core(it));
             old.unwrap_or_else(|| crowd.member())
         })
     }
