@@ -1,27 +1,23 @@
-//! The learner of a Gaussian mixture.
+//! The learner of a Gaussian mixture, and its steps along a stream.
+
+mod fits;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::batch::Batch;
 use super::component::Component;
 use super::estimate::{Estimate, Evidence};
-use super::expectation::{Components, Sharing};
 use super::feed::add_rows;
-use super::relabel::fates;
 use super::repair::Repair;
 use super::{Covariance, Gaussians, Prior, Settings};
-use crate::base::{Control, Error, Matrix, Points, Result, ensure_memory, require};
+use crate::base::{Control, Matrix, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows, Sheet};
 use crate::mixture::intake::Intake;
 use crate::stream::{
-    Chunk, Clock, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift, Stock,
-    Summary, Table, Time, check_widths, same_kind,
+    Chunk, Clock, Event, EventKind, Labels, Lapse, Learner, Outcome, Predictor, Shift, Summary,
+    Time, check_widths, same_kind,
 };
-
-/// How often a fit of the early rows is repaired and iterated again.
-const MOST_REPAIRS: usize = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GaussianMixture {
@@ -91,122 +87,6 @@ impl GaussianMixture {
         let total: f64 = self.components.iter().map(Component::weight).sum();
         let rows = self.settings.covariance.least_rows(self.width().unwrap_or(1));
         rows * total / self.intake.clock.horizon().max(1.0)
-    }
-
-    fn complete_prior(
-        &mut self,
-        table: &impl Table,
-        width: usize,
-        control: &Control,
-    ) -> Result<()> {
-        let count = self.settings.components;
-        let complete = |prior: &Prior| prior.completed((table, width), count, control);
-        self.prior = self.settings.prior.as_ref().map(complete).transpose()?;
-        Ok(())
-    }
-
-    /// Starts afresh from a fitted mixture and its rows, and returns their labels.
-    fn begin(&mut self, mixture: Gaussians, rows: &Rows, control: &Control) -> Result<Vec<i32>> {
-        let question = Components(mixture);
-        let (components, labels) = question.of(rows, control)?;
-        (self.components, self.mixture) = (components, Some(Arc::new(question.0)));
-        self.record();
-        Ok(labels)
-    }
-
-    fn check_count(&self, count: usize) -> Result<()> {
-        let components = self.settings.components;
-        require!(count >= components, "n_samples={count} should be >= n_components={components}");
-        Ok(())
-    }
-
-    /// Fits from the given means. The learner must be new.
-    pub fn fit_table(&mut self, rows: &impl Table, control: &Control) -> Result<Vec<Event>> {
-        let stock = Stock::of(rows, Metric::Euclidean, control)?;
-        self.check_count(stock.rows)?;
-        self.ensure_room(stock.width)?;
-        let means = self.settings.fixed(stock.width)?.means;
-        let means = means.ok_or_else(|| Error::Invalid("this fit needs means_init".into()))?;
-        self.intake.hold(stock.rows, stock.magnitude);
-        self.complete_prior(rows, stock.width, control)?;
-        let batch =
-            Batch { estimate: estimate(&self.settings, &self.prior, &self.intake), rows, control };
-        let mixture = batch.iterate(batch.start_at(means, Sharing::ToNearest)?)?;
-        self.components = rows.ask(Components(mixture.clone()), control)?;
-        self.components.iter_mut().for_each(|component| component.cluster.has_changed = true);
-        self.mixture = Some(Arc::new(mixture));
-        self.record();
-        Ok(self.finish_fit(control))
-    }
-
-    fn finish_fit(&mut self, control: &Control) -> Vec<Event> {
-        // The fit stands until there is news.
-        let count = self.components.len();
-        self.repair(control, |repair| (0..count).for_each(|label| repair.put_off(label)));
-        // The start is of no more use, and can be as large as the model.
-        self.settings.given = Default::default();
-        self.report_births(|_| true);
-        self.finish()
-    }
-
-    /// Fits the early rows afresh, and keeps the labels of the first `known` where it can.
-    fn refit(&mut self, rows: &Rows, known: usize, control: &Control) -> Result<()> {
-        self.complete_prior(rows, rows.width(), control)?;
-        let (settings, prior) = (self.settings.clone(), self.prior.clone());
-        let batch = Batch { estimate: estimate(&settings, &prior, &self.intake), rows, control };
-        let had_weight = self.components.iter().map(|it| it.weight() > 0.0).collect::<Vec<_>>();
-        let (before, reported) = (self.mixture.clone(), self.events.len());
-        let mut labels = self.begin(batch.fit()?, rows, control)?;
-        for _ in 0..MOST_REPAIRS {
-            if !self.maintain(control)? {
-                break;
-            }
-            let mixture = Arc::unwrap_or_clone(self.mixture.take().expect("the model has begun"));
-            labels = self.begin(batch.iterate(mixture)?, rows, control)?;
-        }
-        self.events.truncate(reported);
-        let Some(before) = before else {
-            self.report_births(|_| true);
-            return Ok(());
-        };
-        let Labels::Short(old) = before.predict(rows.matrix().slice(0..known), control)? else {
-            unreachable!("the labels of a mixture are short");
-        };
-        let fates =
-            fates(rows, [&old, &labels], settings.components, settings.given.means.is_some());
-        self.reorder(&Vec::from_iter(fates.iter().map(|fate| fate.taker)));
-        for (label, fate) in fates.iter().enumerate().filter(|(_, fate)| !fate.is_continued) {
-            if let Some(heir) = fate.heir.filter(|_| had_weight[label]) {
-                self.report(EventKind::Merged, heir, Some(label));
-            }
-        }
-        self.report_births(|label| !(fates[label].is_continued && had_weight[label]));
-        Ok(())
-    }
-
-    fn reorder(&mut self, order: &[usize]) {
-        fn pick<T: Clone>(items: &mut Vec<T>, order: &[usize]) {
-            if items.len() == order.len() {
-                *items = order.iter().map(|&at| items[at].clone()).collect();
-            }
-        }
-        pick(&mut self.components, order);
-        if let Some(mixture) = self.mixture.as_mut().map(Arc::make_mut) {
-            pick(&mut mixture.weights, order);
-            pick(&mut mixture.shapes, order);
-            pick(&mut mixture.sizes, order);
-            mixture.means =
-                Points::collect(mixture.width(), order.iter().map(|&at| &mixture.means[at]));
-            mixture.prepare();
-        }
-    }
-
-    /// Fits the early rows if there are any. Returns whether there were.
-    fn refit_early(&mut self, known: usize, control: &Control) -> Result<bool> {
-        let intake = self.intake.clone();
-        intake
-            .early_rows()
-            .map_or(Ok(false), |rows| self.refit(&rows, known, control).map(|()| true))
     }
 
     /// One step of online EM, or several growing ones once rows come from somewhere new.
@@ -373,18 +253,7 @@ impl Learner for GaussianMixture {
     }
 
     fn fit(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
-        self.check_count(chunk.matrix.height)?;
-        let rows = self.admit(chunk, control)?;
-        rows.check_weight()?;
-        self.intake.hold(rows.len(), rows.magnitude());
-        self.complete_prior(&rows, rows.width(), control)?;
-        let batch = Batch {
-            estimate: estimate(&self.settings, &self.prior, &self.intake),
-            rows: &rows,
-            control,
-        };
-        let labels = self.begin(batch.fit()?, &rows, control)?;
-        Ok(Outcome { labels: Labels::Short(labels), events: self.finish_fit(control) })
+        self.fit_rows(chunk, control)
     }
 
     fn learn(&mut self, chunk: Chunk, control: &Control) -> Result<Outcome> {
