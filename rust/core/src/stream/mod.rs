@@ -42,7 +42,7 @@ pub use tally::{Scratch, Tally};
 pub const WEIGHT_SLACK: f64 = 1e-10;
 
 /// A weight that has faded below this is about to underflow, and becomes 0.
-pub const LEAST_WEIGHT: f64 = 1e-290;
+pub const VANISHING_WEIGHT: f64 = 1e-290;
 
 #[cfg(test)]
 mod tests;

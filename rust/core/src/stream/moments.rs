@@ -7,7 +7,7 @@ use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::LEAST_WEIGHT;
+use super::VANISHING_WEIGHT;
 use crate::base::Points;
 use crate::base::simd::with_simd;
 use crate::distance::{Batch, Row, Rows, exact};
@@ -276,7 +276,7 @@ impl Moments {
         for index in 0..self.len() {
             self.weights[index] *= factor;
             self.scatters[index] *= factor;
-            if self.weights[index] < LEAST_WEIGHT {
+            if self.weights[index] < VANISHING_WEIGHT {
                 self.clear(index);
             }
         }

@@ -6,7 +6,7 @@ use crate::base::{Control, Error, Input, Matrix, Result};
 use crate::distance::sparse::{SparsePoints, SparseRow, SparseRows, SparseVector, Workspace};
 use crate::distance::{Metric, OCTET, check_weights};
 use crate::partition::kmeans::Codebook;
-use crate::stream::{ClusterInfo, Group, LEAST_WEIGHT, Labels, Predictor};
+use crate::stream::{ClusterInfo, Group, Labels, Predictor, VANISHING_WEIGHT};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SparseCodebook {
@@ -46,7 +46,7 @@ impl Size {
     }
 
     pub fn times(self, factor: f64) -> Self {
-        let is_gone = self.weight * factor < LEAST_WEIGHT;
+        let is_gone = self.weight * factor < VANISHING_WEIGHT;
         let factor = if is_gone { 0.0 } else { factor };
         Self { weight: self.weight * factor, scatter: self.scatter * factor }
     }
