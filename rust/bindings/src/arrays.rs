@@ -10,6 +10,9 @@ use shoal_core::stream::Labels;
 
 use crate::error::OrRaise;
 
+pub type Array<'py> = Bound<'py, PyUntypedArray>;
+pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
 /// Whether `array` is a plain array of `dimensions` that the core can read as it is.
 #[pyfunction]
 #[pyo3(signature = (array, dimensions, /))]

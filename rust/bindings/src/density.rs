@@ -9,9 +9,9 @@ use shoal_core::neighbors::Algorithm;
 use shoal_core::stream::{Clock, Label, Span};
 use shoal_core::{AnyLearner, density};
 
-use crate::arrays::{array_of, array_of_rows, column, matrix, values};
+use crate::arrays::{Array, Vector, array_of, array_of_rows, column, matrix, values};
 use crate::error::OrRaise;
-use crate::model::{Array, Identity, Model, Vector, wrong_kind};
+use crate::model::{Identity, Model, wrong_kind};
 use crate::neighbors::{NamedMetric, metric_named};
 use crate::run::Call;
 

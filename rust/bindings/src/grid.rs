@@ -6,9 +6,9 @@ use shoal_core::grid::clique::{self, Clique, Found, Subspaces};
 use shoal_core::grid::{Grid, Settings};
 use shoal_core::stream::Label;
 
-use crate::arrays::array_of;
+use crate::arrays::{Vector, array_of};
 use crate::error::OrRaise;
-use crate::model::{Identity, Model, Vector, fading};
+use crate::model::{Identity, Model, fading};
 
 #[pyfunction]
 #[pyo3(name = "grid", signature = (identity, cell_sizes, min_weight, *, half_life, max_gap))]

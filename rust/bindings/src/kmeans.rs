@@ -12,9 +12,9 @@ use shoal_core::partition::kmeans::{
 use shoal_core::partition::{Bisecting, Bisections, Seeding};
 use shoal_core::stream::{Edition, Predictor};
 
-use crate::arrays::{Given, array_of_rows, column, matrix, zeros};
+use crate::arrays::{Array, Given, array_of_rows, column, matrix, zeros};
 use crate::error::OrRaise;
-use crate::model::{Array, Identity, Model, fading};
+use crate::model::{Identity, Model, fading};
 use crate::neighbors::distances;
 use crate::summary::Summary;
 

@@ -5,6 +5,7 @@ mod density;
 mod error;
 mod file;
 mod grid;
+mod hdbscan;
 mod hierarchy;
 #[cfg(target_os = "linux")]
 mod huge_pages;
@@ -13,6 +14,7 @@ mod mixture;
 mod model;
 mod modes;
 mod neighbors;
+mod optics;
 mod prototypes;
 mod run;
 mod scores;
@@ -35,10 +37,8 @@ mod _core {
         },
         file::{decode, encode},
         grid::{clique_bounds, clique_clusters, new_clique, new_grid},
-        hierarchy::{
-            Dendrogram, DensityTree, ReachabilityPlot, agglomerative, divisive, hdbscan, linkage,
-            optics,
-        },
+        hdbscan::{DensityTree, hdbscan},
+        hierarchy::{Dendrogram, agglomerative, divisive, linkage},
         kmeans::{
             bisecting, kmeans, kmeans_centers, kmeans_cost, kmeans_progress, kmeans_transform,
         },
@@ -48,6 +48,7 @@ mod _core {
         model::Model,
         modes::{estimate_bandwidth, mean_shift, mean_shift_modes},
         neighbors::{Tree, pairwise_distances},
+        optics::{ReachabilityPlot, optics},
         prototypes::{Prototypes, new_medians, new_medoids},
         scores::{
             adjusted_rand, calinski_harabasz, davies_bouldin, normalized_mutual_information,

@@ -10,10 +10,10 @@ use shoal_core::mixture::gaussian::{
 use shoal_core::mixture::{Blend, shares};
 use shoal_core::stream::Predictor;
 
-use crate::arrays::{array_of_rows, matrix, values, zeros};
+use crate::arrays::{Array, Vector, array_of_rows, matrix, values, zeros};
 use crate::error::OrRaise;
 use crate::kmeans;
-use crate::model::{Array, Identity, Model, Vector, fading};
+use crate::model::{Identity, Model, fading};
 
 type Shaped = Option<(Vec<usize>, Vec<f64>)>;
 

@@ -4,7 +4,6 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use numpy::{PyArray1, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use serde::{Deserialize, Serialize};
@@ -12,23 +11,22 @@ use shoal_core::AnyLearner;
 use shoal_core::base::{Control, Error, Input, Matrix, Result, Values, ensure_memory};
 use shoal_core::partition::kmeans::{Codebook, SparseCodebook};
 use shoal_core::stream::{
-    Chunk, Clock, ClusterInfo, Event, Label, Labels, LazyLabels, Outcome, Predictor, Span, Time,
-    Timestamps,
+    Chunk, Clock, ClusterInfo, Event, Label, Labels, Outcome, Predictor, Span, Time, Timestamps,
 };
 
-use crate::arrays::{Given, array_of, array_of_labels, column, readable, values};
+use crate::arrays::{Array, Given, Vector, array_of, array_of_labels, column, readable, values};
 use crate::error::OrRaise;
 use crate::run::{BRIEF, Call};
 use crate::shared::{Report, Shared};
 
-pub type Array<'py> = Bound<'py, PyUntypedArray>;
-pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 /// Seconds or plain numbers, and whether they are dates.
 type Dated<T> = (T, bool);
 type ClusterFields<'py> = (Label, f64, Vector<'py, f64>, f64, Option<(usize, f64)>, Option<u64>);
 type EventFields<'py> = (&'static str, Label, Vec<Label>, Dated<f64>, f64, Vector<'py, f64>);
 
+/// A read of one row holds the GIL for this many times the work that other reads do.
 const ONE_ROW_DISCOUNT: usize = 25;
+/// The most cycles for which learning one row holds the GIL.
 const ONE_ROW_WITH_THE_GIL: usize = 30_000_000;
 
 /// What a model remembers of the estimator that made it.
@@ -399,16 +397,4 @@ fn event_fields(py: Python<'_>, events: Vec<Event>) -> Vec<EventFields<'_>> {
         (kind.name(), cluster, others, (time.value, time.is_date), weight, array_of(py, center))
     };
     events.into_iter().map(fields).collect()
-}
-
-impl From<Outcome> for Report {
-    fn from(outcome: Outcome) -> Self {
-        Self { labels: Some(LazyLabels::Known(outcome.labels)), events: outcome.events }
-    }
-}
-
-impl From<Vec<Event>> for Report {
-    fn from(events: Vec<Event>) -> Self {
-        Self { labels: None, events }
-    }
 }

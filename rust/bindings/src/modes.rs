@@ -5,8 +5,8 @@ use shoal_core::AnyLearner;
 use shoal_core::modes::{self, Kernel, MeanShift, Modes, Seeds};
 use shoal_core::stream::Edition;
 
-use crate::arrays::{array_of_rows, matrix};
-use crate::model::{Array, Identity, Model};
+use crate::arrays::{Array, array_of_rows, matrix};
+use crate::model::{Identity, Model};
 use crate::run::Call;
 use crate::summary::Summary;
 

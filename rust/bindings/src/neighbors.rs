@@ -7,9 +7,8 @@ use shoal_core::distance::lanes::Lane;
 use shoal_core::distance::{Cloud, Columns, Metric, Rows, Source, pairwise, symmetric};
 use shoal_core::neighbors::{Algorithm, Detail, Neighbors};
 
-use crate::arrays::{array_of, array_of_rows, matrix, values, zeros};
+use crate::arrays::{Array, Vector, array_of, array_of_rows, matrix, values, zeros};
 use crate::error::OrRaise;
-use crate::model::{Array, Vector};
 use crate::run::Call;
 
 /// A name and Minkowski's power.

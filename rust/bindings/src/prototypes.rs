@@ -10,9 +10,9 @@ use shoal_core::partition::medians::{self, Medians};
 use shoal_core::partition::medoids::{self, Medoids, Search};
 use shoal_core::stream::{Edition, Predictor};
 
-use crate::arrays::{array_of, array_of_rows, matrix};
+use crate::arrays::{Array, Vector, array_of, array_of_rows, matrix};
 use crate::error::OrRaise;
-use crate::model::{Array, Identity, Model, Vector};
+use crate::model::{Identity, Model};
 use crate::neighbors::{NamedMetric, distances, metric_if_any};
 use crate::run::Call;
 use crate::summary::Summary;

@@ -3,8 +3,7 @@
 use pyo3::prelude::*;
 use shoal_core::scores::{self, Average};
 
-use crate::arrays::{array_of, matrix, values};
-use crate::model::{Array, Vector};
+use crate::arrays::{Array, Vector, array_of, matrix, values};
 use crate::neighbors::{NamedMetric, metric_if_any};
 use crate::run::Call;
 

@@ -9,7 +9,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
 use shoal_core::base::{Control, Result};
-use shoal_core::stream::{Event, Labels, LazyLabels, Predictor};
+use shoal_core::stream::{Event, Labels, LazyLabels, Outcome, Predictor};
 
 use crate::arrays::array_of_labels;
 use crate::run::{BEARABLE, BRIEF, Call};
@@ -63,6 +63,18 @@ impl Version {
 pub struct Report {
     pub labels: Option<LazyLabels>,
     pub events: Vec<Event>,
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self { labels: Some(LazyLabels::Known(outcome.labels)), events: outcome.events }
+    }
+}
+
+impl From<Vec<Event>> for Report {
+    fn from(events: Vec<Event>) -> Self {
+        Self { labels: None, events }
+    }
 }
 
 pub struct Shared {

@@ -5,9 +5,9 @@ use shoal_core::AnyLearner;
 use shoal_core::density::DenStream;
 use shoal_core::stream::{BatchMethod, Label, Streaming, Summarised};
 
-use crate::arrays::{array_of, array_of_rows};
+use crate::arrays::{Vector, array_of, array_of_rows};
 use crate::error::OrRaise;
-use crate::model::{Identity, Model, Vector, fading};
+use crate::model::{Identity, Model, fading};
 use crate::neighbors::{NamedMetric, metric_named};
 
 type Span = Option<(f64, bool)>;

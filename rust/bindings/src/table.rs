@@ -14,8 +14,8 @@ use shoal_core::mixture::gaussian::{Bulk, Components, Expectation};
 use shoal_core::partition::kmeans::{Farthest, Members, Summaries};
 use shoal_core::stream::{Census, Labels, LazyLabels, Question, Table};
 
-use crate::arrays::{column, matrix};
-use crate::model::{Array, Model, wrong_kind};
+use crate::arrays::{Array, column, matrix};
+use crate::model::{Model, wrong_kind};
 use crate::run::Call;
 use crate::shared::Report;
 
