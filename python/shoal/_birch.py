@@ -61,7 +61,7 @@ class Birch(SummarisedEstimator, TransformingEstimator):
         "threshold": rules.above(0),
         "branching_factor": rules.integer(2),
         "n_clusters": rules.NONE
-        | rules.integer(1, 2**31 - 1)
+        | rules.COUNT
         | Rule(
             "an AgglomerativeClustering with Euclidean distances and no connectivity",
             lambda value: (

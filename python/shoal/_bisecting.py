@@ -56,7 +56,7 @@ class BisectingKMeans(SummarisedEstimator, CentersEstimator):
     metric: str
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        "n_clusters": rules.integer(1, 2**31 - 1),
+        "n_clusters": rules.COUNT,
         "init": rules.one_of("random", "k-means++", "random-partition"),
         "n_init": rules.STARTS,
         "random_state": rules.SEED,

@@ -122,7 +122,7 @@ class DBSCAN(_DensityFamily):
         self._store(locals())
 
     def _metric(self) -> tuple[str, float]:
-        return as_metric(self.metric, (self.metric_params or {}).get("p", self.p))
+        return as_metric(self.metric, self.p, self.metric_params)
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
         if self.metric == "precomputed":

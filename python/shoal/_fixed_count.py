@@ -15,7 +15,6 @@ from shoal._streaming import FADING, StreamingEstimator
 if TYPE_CHECKING:
     from shoal._types import Init, Rows, Seed, Span
 
-COUNT = rules.integer(1, 2**31 - 1)
 INIT = rules.one_of("k-means++", "random", "random-partition") | rules.ARRAY | rules.CALLABLE
 
 

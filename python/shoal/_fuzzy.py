@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from shoal import _core
 from shoal import _rules as rules
-from shoal._fixed_count import COUNT, INIT, FixedCountEstimator, as_starts
+from shoal._fixed_count import INIT, FixedCountEstimator, as_starts
 from shoal._rules import Rule, draw_seed
 from shoal._streaming import spans_of
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from shoal._types import Column, Init, Rows, Seed, Span
-
-_COINCIDE = "centres coincide, because m is too high for X or X has too few distinct points"
 
 
 class FuzzyCMeans(FixedCountEstimator):
@@ -56,7 +54,7 @@ class FuzzyCMeans(FixedCountEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {
         "verbose": rules.VERBOSE,
         **FixedCountEstimator._rules,
-        "n_clusters": COUNT,
+        "n_clusters": rules.COUNT,
         "m": rules.above(1),
         "max_iter": rules.integer(1),
         "tol": rules.NOT_NEGATIVE,
@@ -94,11 +92,12 @@ class FuzzyCMeans(FixedCountEstimator):
         )
 
     def _review_fit(self, model: _core.Model) -> None:
-        self._warn_if_short(_core.fuzzy_distinct(model), "n_clusters", _COINCIDE)
+        cause = "centres coincide, because m is too high for X or X has too few distinct points"
+        self._warn_if_short(_core.fuzzy_distinct(model), "n_clusters", cause)
 
     def _end_stream(self) -> None:
         if self.__sklearn_is_fitted__() and len(self.cluster_centers_) == self.n_clusters:
-            self._warn_if_short(_core.fuzzy_distinct(self._fitted()), "n_clusters", _COINCIDE)
+            self._review_fit(self._fitted())
 
     @property
     def cluster_centers_(self) -> Column:

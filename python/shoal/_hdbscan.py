@@ -130,7 +130,7 @@ class HDBSCAN(SummarisedEstimator):
         return _core.hdbscan(
             identity,
             self._summary(),
-            as_metric(self.metric, (self.metric_params or {}).get("p")),
+            as_metric(self.metric, metric_params=self.metric_params),
             min_samples=self.min_samples or self.min_cluster_size,
             min_cluster_size=self.min_cluster_size,
             alpha=self.alpha,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from shoal import _core
 from shoal import _rules as rules
 from shoal._centers import CentersEstimator
-from shoal._fixed_count import COUNT, INIT, FixedCountEstimator, as_starts
+from shoal._fixed_count import INIT, FixedCountEstimator, as_starts
 from shoal._rules import Rule, draw_seed
 from shoal._streaming import spans_of
 
@@ -23,7 +23,7 @@ class _KMeansFamily(FixedCountEstimator, CentersEstimator):
     _takes_sparse = True
     _rules: ClassVar[Mapping[str, Rule]] = {
         **FixedCountEstimator._rules,
-        "n_clusters": COUNT,
+        "n_clusters": rules.COUNT,
         "metric": rules.one_of("euclidean", "l2", "cosine"),
     }
 

@@ -27,9 +27,11 @@ METRIC_PARAMS = rules.NONE | rules.Rule(
 )
 
 
-def as_metric(name: str, p: Any = None) -> tuple[str, float]:
+def as_metric(
+    name: str, p: Any = None, metric_params: Mapping[str, float] | None = None
+) -> tuple[str, float]:
     """The core's name of a metric, and Minkowski's power, which is 2 unless it matters."""
-    name = _ALIASES.get(name, name)
+    name, p = _ALIASES.get(name, name), (metric_params or {}).get("p", p)
     return name, float(p) if name == "minkowski" and p is not None else 2.0
 
 

@@ -12,7 +12,7 @@ from shoal import _core
 from shoal import _rules as rules
 from shoal._arrays import as_doubles, as_points, as_weights
 from shoal._exceptions import warn_of_fit
-from shoal._fixed_count import COUNT, FixedCountEstimator
+from shoal._fixed_count import FixedCountEstimator
 from shoal._frames import is_frame
 from shoal._names import is_reordered, names_of
 from shoal._prior import GaussianPrior
@@ -83,7 +83,7 @@ class GaussianMixture(FixedCountEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {
         **FixedCountEstimator._rules,
         **dict.fromkeys(_STARTS, rules.NONE | rules.ARRAY),
-        "n_components": COUNT,
+        "n_components": rules.COUNT,
         "covariance_type": rules.one_of("full", "tied", "diag", "spherical"),
         "tol": rules.NOT_NEGATIVE,
         "reg_covar": rules.between(0, 1e200),

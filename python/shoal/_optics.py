@@ -116,7 +116,7 @@ class OPTICS(SummarisedEstimator):
         self._store(locals())
 
     def _new_model(self, identity: _core.Identity, rows: Rows | None) -> _core.Model:
-        metric = as_metric(self.metric, (self.metric_params or {}).get("p", self.p))
+        metric = as_metric(self.metric, self.p, self.metric_params)
         eps = self.max_eps if self.eps is None else self.eps
         method = self._xi_method() if self.cluster_method == "xi" else eps
         return _core.optics(

@@ -27,7 +27,7 @@ class PrototypeEstimator(SummarisedEstimator, TransformingEstimator):
     random_state: Seed
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        "n_clusters": rules.integer(1, 2**31 - 1),
+        "n_clusters": rules.COUNT,
         "n_init": rules.STARTS,
         "max_iter": rules.integer(0),
         "random_state": rules.SEED,

@@ -94,6 +94,8 @@ NOT_NEGATIVE = Rule(
 )
 POSITIVE = Rule("a positive number", lambda value: _is_number(value) and value > 0)
 SPAN = Rule("a positive number or timedelta", _is_span)
+# Of clusters or subclusters.
+COUNT = integer(1, 2**31 - 1)
 STARTS = integer(1, 10_000)
 VERBOSE = integer(0) | BOOLEAN
 JOBS = NONE | Rule(

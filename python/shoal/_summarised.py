@@ -51,7 +51,7 @@ class SummarisedEstimator(StreamingEstimator):
     max_gap: Span | None
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        "max_subclusters": rules.integer(1, 2**31 - 1),
+        "max_subclusters": rules.COUNT,
         **FADING,
         "n_jobs": rules.JOBS,
     }
