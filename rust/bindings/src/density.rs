@@ -58,9 +58,9 @@ pub fn dbscan_delete(model: &Model, ids: &Array<'_>, n_jobs: Option<isize>) -> P
 #[pyo3(signature = (model, /))]
 pub fn dbscan_types<'py>(py: Python<'py>, model: &Model) -> PyResult<Vector<'py, u8>> {
     let codes = |types: &[PointType]| array_of(py, types.iter().map(|it| *it as u8).collect());
-    match model.predictor_as::<Precomputed>() {
-        Ok(precomputed) => Ok(codes(precomputed.types())),
-        Err(_) => Ok(codes(model.predictor_as::<Window>()?.last_types())),
+    match model.try_predictor_as::<Precomputed>()? {
+        Some(precomputed) => Ok(codes(precomputed.types())),
+        None => Ok(codes(model.predictor_as::<Window>()?.last_types())),
     }
 }
 

@@ -1,5 +1,7 @@
 //! What only Gaussian mixtures and fuzzy c-means have.
 
+use std::sync::Arc;
+
 use numpy::{IntoPyArray, PyArray1, prelude::*};
 use pyo3::prelude::*;
 use shoal_core::AnyLearner;
@@ -75,7 +77,7 @@ pub fn gaussian_mixture(
 
 /// One version of a mixture.
 #[pyclass(frozen, module = "shoal._core")]
-pub struct Mixture(std::sync::Arc<Gaussians>);
+pub struct Mixture(Arc<Gaussians>);
 
 #[pymethods]
 impl Mixture {

@@ -106,23 +106,22 @@ pub fn pairwise_distances<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (call, metric) = (Call { n_jobs, ..call(rows.py()) }, metric_named(metric)?);
     let (is_square, rows, others) = (rows.is(others), matrix(rows)?, matrix(others)?);
+    let is_float32 = matches!((rows.values, others.values), (Values::F32(_), Values::F32(_)));
+    let cycles = others.height * others.width;
     if is_square && rows.height > 0 {
-        let cloud =
-            call.read(rows.height * rows.width, |control| Cloud::of(rows, metric, control))?;
-        if Columns::are_dear(Source::Points(&cloud), 0) {
-            return if cloud.is_float32() {
-                among::<f32>(call, &cloud)
-            } else {
-                among::<f64>(call, &cloud)
-            };
-        }
+        let cloud = call.read(cycles, |control| Cloud::of(rows, metric, control))?;
+        // Measuring each pair once pays only if that costs more than mirroring it.
+        return match (Columns::are_dear(Source::Points(&cloud), 0), is_float32) {
+            (true, true) => among::<f32>(call, &cloud),
+            (true, false) => among::<f64>(call, &cloud),
+            (false, _) => distances(call, rows, &cloud.placed(), metric, is_float32),
+        };
     }
-    let points = call.read(others.height * others.width, |control| {
-        // X is checked first, so that its faults are not blamed on a Y that is the same array.
+    let points = call.read(cycles, |control| {
+        // X is checked first, and even if Y is empty and so leaves no distance to compute.
         Rows::new(rows, None, metric, control)?;
         Ok(Cloud::of(others, metric, control).map_err(|error| error.about("Y"))?.placed())
     })?;
-    let is_float32 = matches!((rows.values, others.values), (Values::F32(_), Values::F32(_)));
     distances(call, rows, &points, metric, is_float32)
 }
 
