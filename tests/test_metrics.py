@@ -115,3 +115,11 @@ def test_select_k_passes_over_a_sample_of_one_cluster():
     selection = shoal.select_k(shoal.KMeans(random_state=0), X, [2, 3], sample_size=20)
     assert selection.k == 3
     assert np.isnan(selection.scores[0])
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "precomputed"])
+def test_select_k_samples_as_the_silhouette_does(X, metric):
+    rows = shoal.pairwise_distances(X) if metric == "precomputed" else X
+    found = shoal.select_k(shoal.KMedoids(metric=metric, random_state=0), rows, [3], sample_size=50)
+    options = {"metric": metric, "sample_size": 50, "random_state": 0}
+    assert found.scores[0] == shoal.metrics.silhouette_score(rows, found.model.labels_, **options)

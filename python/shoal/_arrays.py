@@ -24,7 +24,7 @@ def as_rows(X: Any, name: str = "X", known: Names | None = None) -> Rows:
     rows: Rows = X
     if is_readable(X, 2):
         return rows
-    rows = _as_features(X, name, known)
+    rows = as_features(X, name, known)
     if rows.shape in ((0,), (0, 0)):
         return rows.reshape(0, 0)
     if rows.ndim != 2:
@@ -40,14 +40,19 @@ def as_rows(X: Any, name: str = "X", known: Names | None = None) -> Rows:
     return rows
 
 
+def as_rows_unless_sparse(X: Any) -> Any:
+    return X if is_sparse(X) else as_rows(X)
+
+
 def as_row(x: Any, known: Names | None = None) -> Rows:
-    row = read_named(x, known) if is_record(x) else _as_features(x, "x", known)
+    row = read_named(x, known) if is_record(x) else as_features(x, "x", known)
     if row.ndim != 1 or row.size == 0:
         raise ValueError(f"x must be one 1-d row of features, but has shape {row.shape}")
     return row
 
 
-def _as_features(X: Any, name: str, known: Names | None) -> Rows:
+def as_features(X: Any, name: str, known: Names | None) -> Rows:
+    """Floats of any shape, whose last axis is in the `known` order if it has names."""
     if is_frame(X):
         return read_named(X, known)
     if isinstance(X, (list, tuple)) and X and is_record(X[0]):

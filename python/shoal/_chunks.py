@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from shoal._arrays import as_csr, as_floats, as_rows, is_sparse
+from shoal._arrays import as_csr, as_floats, as_rows, as_rows_unless_sparse, is_sparse
 from shoal._frames import field, is_frame, is_record, labels_of, read_named
 from shoal._names import named, names_of
 from shoal._rules import NONE, integer
@@ -100,7 +100,7 @@ def chunks(
     """
     integer(1).check("size", size)
     return (
-        chunk if any(extra is not None for extra in chunk[1:]) else _finished(chunk.X)
+        chunk if any(extra is not None for extra in chunk[1:]) else as_rows_unless_sparse(chunk.X)
         for chunk in read(source, size, Columns(columns, weight_column, time_column, id_column))
     )
 
@@ -137,7 +137,7 @@ def _slices(table: Any, height: int, size: int, columns: Columns) -> Iterator[Ch
             X, *extras = columns.pick(table[at : at + size])
         except ValueError as error:
             raise began_at(error, at) from None
-        yield Chunk(_finished(X), *extras)
+        yield Chunk(as_rows_unless_sparse(X), *extras)
 
 
 def began_at(error: ValueError, position: int) -> ValueError:
@@ -180,7 +180,7 @@ class Batcher:
             names = names_of(rows)
             rows = rows if names is None else rows.view(np.ndarray)
         is_row = rows.ndim == 1 and rows.shape[0] > 0
-        rows = rows.reshape(1, -1) if is_row else _finished(rows)
+        rows = rows.reshape(1, -1) if is_row else as_rows_unless_sparse(rows)
         height = rows.shape[0]
         columns = [rows, *(_per_row(extra, height, at) for at, extra in enumerate(extras))]
         self._position += height
@@ -232,11 +232,7 @@ class Batcher:
 
 
 def _chunk(names: Names | None, X: Any, *extras: Any) -> Chunk:
-    return Chunk(named(_finished(X), names), *extras)
-
-
-def _finished(X: Any) -> Any:
-    return X if is_sparse(X) else as_rows(X)
+    return Chunk(named(as_rows_unless_sparse(X), names), *extras)
 
 
 def _joined(parts: tuple[Any, ...]) -> Any:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from shoal import _core
-from shoal._arrays import as_floats, as_rows
+from shoal._arrays import as_features, as_floats, as_rows
 from shoal._metrics import checked_metric
 from shoal._names import names_of
 from shoal._rules import JOBS, integer
@@ -89,12 +89,12 @@ class _Tree:
         vars(self).update(state, _tree=tree)
 
 
-def _as_queries(X: ArrayLike, known: Names | None) -> tuple[Rows, tuple[int, ...]]:
+def _as_queries(X: Any, known: Names | None) -> tuple[Rows, tuple[int, ...]]:
     """Rows, and the shape that they had: any number of axes may come before the features."""
-    if np.ndim(X) > 2:
-        rows = as_floats(X, "X")
+    rows = X if _core.is_readable(X, 2) else as_features(X, "X", known)
+    if rows.ndim > 2:
         return as_rows(rows.reshape(-1, rows.shape[-1])), rows.shape[:-1]
-    rows = as_rows(X, known=known)
+    rows = as_rows(rows)
     return rows, rows.shape[:1]
 
 

@@ -61,6 +61,7 @@ def select_k(
     3
     """
     rules.one_of("silhouette", "elbow", "bic").check("criterion", criterion)
+    (rules.NONE | rules.integer(1)).check("sample_size", sample_size)
     parameters, rows, asked = estimator.get_params(deep=False), as_rows(X), list(ks)
     name = next((name for name in ("n_clusters", "n_components") if name in parameters), None)
     if name is None:
@@ -71,21 +72,17 @@ def select_k(
     if len(counts) < fewest:
         raise ValueError(f"ks must have at least {fewest} values for {criterion!r}; got {asked}")
 
+    sample = None if sample_size is None else rules.draw_rows(0, len(rows), sample_size)
     models, scores = {}, np.full(len(counts), np.nan)
     for at, k in enumerate(counts.tolist()):
         models[at] = model = type(estimator)(**copy.deepcopy(parameters | {name: k}))
         labels = model.fit_predict(rows)
         if criterion == "silhouette":
-            scores[at] = _silhouette(
-                {"metric": getattr(model, "_metric_name", "euclidean")} | parameters,
-                rows,
-                labels,
-                sample_size,
-            )
+            scores[at] = _silhouette(model, rows, labels, sample)
+        elif criterion == "elbow":
+            scores[at] = _inertia(model, rows, labels)
         else:
-            scores[at] = (
-                _inertia(model, rows, labels) if criterion == "elbow" else _bic(model, rows, labels)
-            )
+            scores[at] = _bic(model, rows, labels)
         # The elbow can still turn out to be anywhere.
         if criterion != "elbow":
             leader = _choose(counts, scores, criterion)
@@ -106,18 +103,16 @@ def _choose(counts: Ids, scores: Column, criterion: str) -> int:
     return int(np.where(np.isnan(costs), np.inf, costs).argmin())
 
 
-def _silhouette(parameters: dict[str, Any], rows: Rows, labels: Ids, size: int | None) -> float:
-    sample = labels
-    if size is not None:
-        rules.integer(1).check("sample_size", size)
-        sample = labels[rules.draw_rows(0, len(rows), size)]
-    if not 1 < len(np.unique(sample)) < len(sample):
+def _silhouette(model: Any, rows: Rows, labels: Ids, sample: Ids | None) -> float:
+    parameters = model.get_params(deep=False)
+    metric = parameters.get("metric", getattr(model, "_metric_name", "euclidean"))
+    if sample is not None:
+        rows = rows[np.ix_(sample, sample) if metric == "precomputed" else sample]
+        labels = labels[sample]
+    if not 1 < len(np.unique(labels)) < len(labels):
         return np.nan
-    metric, p = parameters["metric"], parameters.get("p")
-    n_jobs = parameters.get("n_jobs")
-    return silhouette_score(
-        rows, labels, metric=metric, p=p, sample_size=size, random_state=0, n_jobs=n_jobs
-    )
+    p, n_jobs = parameters.get("p"), parameters.get("n_jobs")
+    return silhouette_score(rows, labels, metric=metric, p=p, n_jobs=n_jobs)
 
 
 def _inertia(model: Any, rows: Rows, labels: Ids) -> float:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from shoal import _rules as rules
+from shoal._arrays import as_rows_unless_sparse
 from shoal._estimator import Estimator
 
 if TYPE_CHECKING:
@@ -23,16 +24,19 @@ class TransformingEstimator(Estimator):
 
     def transform(self, X: ArrayLike) -> Any:
         """The distance from each row to each centre, as an array or as `set_output` says."""
-        return self._transform(self._fitted(), X)
+        model = self._fitted()
+        return self._as_output(self._distances(model, self._rows(X, model)), X)
 
     def fit_transform(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Any:
         """`fit`, and `transform` the same rows."""
-        return self._transform(self._fit(X, sample_weight), X)
+        model = self._fit(rows := as_rows_unless_sparse(X), sample_weight)
+        return self._as_output(self._distances(model, self._rows(rows, model)), X)
 
-    def _transform(self, model: _core.Model, X: Any) -> Any:
-        distances = np.asarray(self._distances(model, self._rows(X, model)))
+    def _as_output(self, distances: Rows, X: Any) -> Any:
+        """The distances of the rows of `X`, in the container that was asked for."""
+        distances = np.asarray(distances)
         kind = getattr(self, "_sklearn_output_config", {}).get("transform")
         if kind is None and (sklearn := sys.modules.get("sklearn")):
             kind = sklearn.get_config()["transform_output"]
