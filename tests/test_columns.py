@@ -229,3 +229,9 @@ def test_masked_extras_are_refused_in_a_stream(extra):
     chunk = shoal.Chunk(np.eye(3), **{extra: np.ma.array([1, 2, 3], mask=[0, 1, 0])})
     with pytest.raises(ValueError, match=f"row 1 of {extra} has a masked value"):
         shoal.MiniBatchKMeans(2, half_life=5).fit_stream([chunk])
+
+
+def test_a_column_named_cache_does_not_make_a_start_a_cache(X, tmp_path):
+    start = pd.DataFrame(X[:3], columns=["cpu", "cache", "disk"])
+    shoal.KMeans(3, init=start).save(tmp_path / "model")
+    assert_array_equal(shoal.load(tmp_path / "model").init, start)

@@ -105,7 +105,7 @@ JOBS = NONE | Rule(
 # scikit-learn's cache of trees.
 MEMORY = NONE | Rule(
     "a path or a joblib.Memory",
-    lambda value: isinstance(value, (str, os.PathLike)) or hasattr(value, "cache"),
+    lambda value: isinstance(value, (str, os.PathLike)) or callable(getattr(value, "cache", None)),
 )
 SEED = (
     NONE
