@@ -81,6 +81,8 @@ def test_seeds_without_rows_are_dropped_or_refused(X):
     for seeds, cause in ([[99] * 3], "No point"), ([[1]], "seeds has 1"), ([[np.nan] * 3], "seeds"):
         with pytest.raises(ValueError, match=cause):
             MeanShift(bandwidth=5, seeds=seeds).fit(X)
+    with pytest.raises(ValueError, match="seeds must hold real numbers"):
+        MeanShift(seeds=[["a"] * 3]).fit(X)
     with pytest.raises(ValueError, match="min_bin_freq"):
         MeanShift(bandwidth=5, bin_seeding=True, min_bin_freq=1000).fit(X)
 

@@ -98,7 +98,7 @@ class Birch(SummarisedEstimator, TransformingEstimator):
         names = ("n_clusters", "distance_threshold", "linkage")
         lender = AgglomerativeClustering(**{name: getattr(self.n_clusters, name) for name in names})
         lender._check_parameters()
-        return lender._metric_and_cut()[1], lender.linkage
+        return lender._metric_and_cut()[1], str(lender.linkage)
 
     def _fixed_parameters(self) -> dict[str, object]:
         return super()._fixed_parameters() | {"n_clusters": self._cut_and_linkage()}

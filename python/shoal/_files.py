@@ -82,7 +82,8 @@ def _to_json(value: Any) -> Any:
         entries = value.tocoo()
         return {"sparse": [entries.data, entries.row, entries.col, value.shape]}
     if isinstance(value, np.generic):
-        return value.item()
+        # The item of a long double is itself.
+        return float(value) if isinstance(value, np.floating) else value.item()
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         return {"array": [array.tolist(), array.dtype == np.float32]}

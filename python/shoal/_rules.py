@@ -72,6 +72,12 @@ def _is_number(value: object) -> bool:
     return isinstance(value, (float, np.floating)) or _is_integer(value)
 
 
+def _is_array(value: object) -> bool:
+    # NumPy's scalars and strings have `__array__` too.
+    is_like = hasattr(value, "__array__") and not isinstance(value, np.generic)
+    return is_like or isinstance(value, (list, tuple))
+
+
 def _is_span(value: Any) -> bool:
     if isinstance(value, np.timedelta64):
         # Years and months have no fixed length.
@@ -86,9 +92,7 @@ def _is_span(value: Any) -> bool:
 NONE = Rule("None", lambda value: value is None)
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
 CALLABLE = Rule("a callable", callable)
-ARRAY = Rule(
-    "an array", lambda value: isinstance(value, (list, tuple)) or hasattr(value, "__array__")
-)
+ARRAY = Rule("an array", _is_array)
 NOT_NEGATIVE = Rule(
     "a finite number of at least 0", lambda value: _is_number(value) and 0 <= value < np.inf
 )

@@ -10,6 +10,7 @@ import numpy as np
 
 from shoal import _core
 from shoal import _rules as rules
+from shoal._arrays import as_floats
 from shoal._metrics import as_metric
 from shoal._records import ClusterWithExemplar
 from shoal._rules import Rule
@@ -114,5 +115,7 @@ def _essence(name: str, value: Any) -> object:
     if isinstance(value, (int, float, np.number, np.bool_)):
         return float(value)
     if rules.ARRAY.allows(value):
-        return zlib.crc32(np.asarray(value, dtype=float).tobytes())
-    return value if isinstance(value, (str, Mapping)) else value is not None
+        return zlib.crc32(as_floats(value, name).astype(np.float64).tobytes())
+    if isinstance(value, Mapping):
+        return {key: np.asarray(each).item() for key, each in value.items()}
+    return value if isinstance(value, str) else value is not None

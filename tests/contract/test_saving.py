@@ -65,6 +65,20 @@ def test_parameters_survive(make, tmp_path, span, generator):
     assert loaded == ours
 
 
+def as_numpy(value):
+    """As a search over an array of values gives it."""
+    if isinstance(value, dict):
+        return {key: as_numpy(each) for key, each in value.items()}
+    return np.array([value])[0] if isinstance(value, (int, float, str)) else value
+
+
+def test_parameters_may_be_numpy_scalars(cls, make, X, table, tmp_path):
+    plain = make(metric_params={"p": 2}, half_life=np.longdouble(1000))
+    model = cls(**as_numpy(plain.get_params())).fit(X)
+    resumed = through_a_file(model, tmp_path / "model").partial_fit(X)
+    assert_array_equal(table(resumed), table(plain.fit(X).partial_fit(X)))
+
+
 def test_bad_files_say_what_is_wrong(make, X, saved, tmp_path):
     good, path = saved(make().fit(X)), tmp_path / "bad"
     middle = len(good) // 2
