@@ -181,6 +181,8 @@ def test_every_form_of_named_rows_is_matched(log):
         assert_array_equal(model.predict(rows), model.labels_)
         assert [model.predict_one(row) for row in rows] == model.labels_.tolist()
     assert [model.predict_one(row) for row in chunk[:9]] == model.labels_[:9].tolist()
+    with pytest.raises(ValueError, match="sequence"):
+        model.predict([{"x": 1, "y": 2}, [1, 2]])
     for size in None, 7:
         labels = model.predict_stream([turned, frame.to_numpy(), chunk], chunk_size=size)
         assert_array_equal(np.concatenate(list(labels)), np.tile(model.labels_, 3))

@@ -114,3 +114,4 @@ def test_transform_checks_precomputed_distances():
     model = shoal.KMedoids(1, metric="precomputed").fit([[0, 1], [1, 0]])
     with pytest.raises(ValueError, match="NaN"):
         model.transform([[np.nan, np.nan]])
+    assert model.transform([]).shape == (0, 1)

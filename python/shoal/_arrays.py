@@ -55,7 +55,7 @@ def as_features(X: Any, name: str, known: Names | None) -> Rows:
     """Floats of any shape, whose last axis is in the `known` order if it has names."""
     if is_frame(X):
         return read_named(X, known)
-    if isinstance(X, (list, tuple)) and X and is_record(X[0]):
+    if isinstance(X, (list, tuple)) and X and all(map(is_record, X)):
         names = names_of(first := read_named(X[0], known)) or numbering(len(first))
         return named(np.array([read_named(record, names) for record in X]), names)
     rows, own = as_floats(X, name), names_of(X)

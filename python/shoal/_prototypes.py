@@ -64,7 +64,7 @@ class PrototypeEstimator(SummarisedEstimator, TransformingEstimator):
             return distances
         # This refuses what are no distances.
         model.predict(rows, self.n_jobs)
-        return rows[:, prototypes.positions()]
+        return rows.reshape(-1, model.width())[:, prototypes.positions()]
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
