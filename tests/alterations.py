@@ -14,6 +14,7 @@ from pathlib import Path
 
 import msgpack
 import numpy as np
+from memory import cap_memory
 
 import shoal
 
@@ -70,12 +71,12 @@ def use(model, rows):
 
 
 def try_alterations(fixture, folder, share=1.0):
-    """Yields where a file was altered and how, just before that is tried."""
+    """Yields where a file was altered and how, and the function that then tries it."""
     data, random = fixture.read_bytes(), np.random.default_rng(0)
     body, path = msgpack.unpackb(data[12:-4], strict_map_key=False), Path(folder, "altered")
     with np.load(fixture.with_suffix(".npz")) as expected:
         rows = expected["rows"]
-    for where, node, value in list(alterations(body["model"]["learner"])):
+    for where, node, value in list(alterations(body["model"])):
         if random.random() < share:
             node[where[-1]], original = value, node[where[-1]]
             altered = data[:12] + msgpack.packb(body)
@@ -90,6 +91,10 @@ def try_alterations(fixture, folder, share=1.0):
 
 
 if __name__ == "__main__":
+    if sys.platform == "linux":
+        # An allocation that a file can inflate then ends the run. Each thread reserves room too.
+        shoal.set_num_threads(2)
+        cap_memory(2 << 30)
     for name in sys.argv[1:] or sorted(path.stem for path in FIXTURES.glob("*.shoal")):
         with tempfile.TemporaryDirectory() as place:
             for description, attempt in try_alterations(FIXTURES / f"{name}.shoal", place):

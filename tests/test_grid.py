@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.sparse.csgraph import connected_components
+from trees import assert_same_partition
 
 import shoal
 
@@ -15,11 +16,6 @@ def naive(X, weights, size, least):
     touches = (steps.max(axis=2) if X.shape[1] <= 4 else steps.sum(axis=2)) <= 1
     parts = connected_components(touches & is_dense & is_dense[:, np.newaxis])[1]
     return np.where(is_dense, parts, -1)[owners.ravel()]
-
-
-def assert_same_partition(found, expected):
-    assert_array_equal(found < 0, expected < 0)
-    assert shoal.metrics.adjusted_rand_score(found, expected) == 1
 
 
 @given(st.integers(0, 2**32), st.integers(1, 6), st.integers(1, 200), st.sampled_from([None, 60]))

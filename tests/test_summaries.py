@@ -1,5 +1,7 @@
 """Batch methods on streams, through the bounded summary."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -113,6 +115,17 @@ def test_clusters_on_the_globe_may_straddle_the_date_line():
         assert all(90_000 < cluster.spread < 170_000 for cluster in model.clusters_)
 
 
+@pytest.mark.parametrize("name", ["HDBSCAN", "average", "bisecting", "KMedoids"])
+def test_over_the_budget_cosine_goes_by_direction(name):
+    random = np.random.default_rng(0)
+    truth = random.integers(5, size=5000)
+    X = np.eye(20)[truth] + random.normal(0, 0.05, size=(5000, 20))
+    X *= 10 ** random.uniform(-3, 3, size=(5000, 1))
+    model = METHODS[name](metric="cosine", max_subclusters=200).fit_stream(X, chunk_size=500)
+    assert len(model.subcluster_weights_) <= 200
+    assert adjusted_rand_score(model.predict(X), truth) > 0.99
+
+
 def test_rows_without_weight_keep_their_positions_through_a_merge():
     model = shoal.KMedoids(1).partial_fit([[0], [1]])
     model.merge(shoal.KMedoids(1).partial_fit([[5]] * 3, sample_weight=0))
@@ -137,6 +150,16 @@ def test_clustering_grows_rare_whatever_the_chunks(chunk):
     for _ in model.stream(X, chunk_size=chunk):
         totals.add(model.subcluster_weights_.sum().round())
     assert 8 < len(totals) < 30
+
+
+def test_reads_do_not_change_when_a_stream_is_clustered(make):
+    X, read, unread = blobs(3000)[0], make(max_subclusters=100), make(max_subclusters=100)
+    for chunk in np.split(X, 30):
+        unread.partial_fit(chunk)
+        assert len(read.partial_fit(chunk).labels_) == len(read.score_samples(chunk))
+        assert len(read.clusters_) <= len(read.subcluster_weights_)
+    assert read.subcluster_weights_.sum() < len(X)
+    assert pickle.dumps(read) == pickle.dumps(unread)
 
 
 def test_a_new_cluster_is_noticed_long_before_the_stream_has_doubled():
@@ -187,9 +210,7 @@ def test_labels_read_late_are_those_of_the_clustering_that_learned_them(make, tm
 
 
 def test_a_new_model_takes_the_labels_of_a_stream_that_it_merges(make):
-    random = np.random.default_rng(0)
-    X = CENTERS[random.integers(5, size=6000)] + random.normal(size=(6000, 2))
-    streamed = make(max_subclusters=1000).fit_stream(X, chunk_size=500)
+    streamed = make(max_subclusters=1000).fit_stream(blobs(6000)[0], chunk_size=500)
     assert_array_equal(
         make(max_subclusters=1000).merge(streamed).predict(CENTERS), streamed.predict(CENTERS)
     )

@@ -2,16 +2,15 @@
 
 import contextlib
 import os
-import re
 import signal
 import sys
 import threading
 import time
 import traceback
-from pathlib import Path
 
 import numpy as np
 import pytest
+from memory import cap_memory
 from numpy.testing import assert_array_equal
 
 resource = pytest.importorskip("resource")
@@ -33,11 +32,6 @@ def fork(work):
 
 def assert_passes_in_a_child(work):
     assert os.waitstatus_to_exitcode(os.waitpid(fork(work), 0)[1]) == 0
-
-
-def cap_memory(room):
-    used = int(re.search(r"VmSize:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-    resource.setrlimit(resource.RLIMIT_AS, (1024 * used + room, resource.RLIM_INFINITY))
 
 
 @pytest.mark.parametrize("fault", ["kill", "full disk"])

@@ -4,6 +4,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -120,8 +121,11 @@ def test_ctrl_c_leaves_the_model_as_it_was(make, saved, during, call):
         answers.append(model.predict(rows[:1000]))
         raise KeyboardInterrupt
 
+    began = time.thread_time()
     with pytest.raises(KeyboardInterrupt):
         during(lambda: getattr(model, call)(rows), interrupt)
+    # The promise is 0.2 s, in a release build on a core of its own.
+    assert time.thread_time() - began < 1.5
     assert saved(model) == before
     assert_array_equal(answers[0], model.labels_)
 

@@ -90,6 +90,18 @@ def test_astream_equals_stream(make, X, saved, source, max_wait):
     assert saved(model) == saved(twin)
 
 
+def test_rows_from_before_an_async_source_fails_are_learned(make, X):
+    async def source():
+        for row in X[:70]:
+            yield row
+        raise OSError("connection lost")
+
+    model = make()
+    with pytest.raises(OSError, match="connection lost"):
+        asyncio.run(collect(model.astream(source(), chunk_size=50, max_wait=60)))
+    assert model.n_seen_ == 70
+
+
 def test_astream_learns_off_the_event_loop(cls, X):
     threads = set()
 
