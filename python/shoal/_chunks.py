@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Chunk(NamedTuple):
     """Rows with a weight, timestamp or id each. A single value stands for all rows.
 
-    `X` may be one 1-d row. Estimators that keep no rows ignore `ids`.
+    `X` may be one 1-d row. Only `IncrementalDBSCAN` uses `ids`, and the others ignore them.
     """
 
     X: ArrayLike

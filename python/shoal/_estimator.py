@@ -1,4 +1,4 @@
-"""What every estimator does. A new one adds its parameters, its docstring and `_new_model`."""
+"""What every estimator does with a batch, its reads and its file. `_streaming` adds the rest."""
 
 from __future__ import annotations
 

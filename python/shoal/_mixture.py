@@ -148,6 +148,7 @@ class GaussianMixture(FixedCountEstimator):
                 raise ValueError(
                     "warm_start needs the covariance_type, n_components and features of the model"
                 )
+            # With an objective to go on from, the core takes covariances in place of precisions.
             start = [mixture.weights(), mixture.means(), mixture.matrices("covariances")]
             objective = self.lower_bound_
         settings, prior = self._fixed_parameters(), self._prior()

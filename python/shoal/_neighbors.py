@@ -149,7 +149,7 @@ def pairwise_distances(
 ) -> Rows:
     """The distance from each row of `X` to each row of `Y`, or of `X` itself.
 
-    They are computed by direct differences in float64, and are float32 if both matrices are.
+    They are computed in float64, hold far from the origin, and are float32 if both matrices are.
 
     Examples
     --------

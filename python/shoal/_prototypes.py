@@ -69,7 +69,7 @@ class PrototypeEstimator(SummarisedEstimator, TransformingEstimator):
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Minus the inertia of the rows of `X`."""
+        """Minus the weighted sum of the distances from the rows of `X` to their centres."""
         scores = self.score_samples(X)
         weights = as_weights(sample_weight, len(scores))
         if weights is not None and not np.all((weights >= 0) & (weights < np.inf)):

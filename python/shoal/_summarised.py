@@ -94,15 +94,17 @@ class SummarisedEstimator(StreamingEstimator):
 
     @property
     def subcluster_centers_(self) -> Column:
-        """The subclusters of the last clustering."""
+        """The centres of the subclusters of the last clustering."""
         return self._subclusters()[0]
 
     @property
     def subcluster_weights_(self) -> Column:
+        """The weight of each of `subcluster_centers_`."""
         return self._subclusters()[1]
 
     @property
     def subcluster_labels_(self) -> Labels:
+        """The label of each of `subcluster_centers_`."""
         return self._subclusters()[2]
 
 
