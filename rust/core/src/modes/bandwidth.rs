@@ -10,7 +10,7 @@ use crate::base::simd::with_simd;
 use crate::base::{Control, Matrix, Random, Result, require};
 use crate::distance::lanes::{Mask, lanes, load};
 use crate::distance::tile::LANES;
-use crate::distance::{Cloud, Metric, Norm, OCTET, Rows};
+use crate::distance::{Cloud, Metric, Norm, OCTET, Octet, Rows};
 use crate::neighbors::{Packet, Sighting, Surveyor, Terrain};
 use crate::stream::WEIGHT_SLACK;
 
@@ -87,7 +87,7 @@ impl Ranking<'_> {
                 (least, most) = (f64::max(least, radius - slack), f64::min(most, radius + slack));
             }
             (packet.inner[lane], packet.outer[lane]) = (least * least, most * most);
-            (self.shells.0[lane].inside, self.shells.0[lane].len) = (0.0, 0);
+            self.shells.0[lane].clear();
         }
         self.terrain.survey(simd, (self.cloud, points), packet, &mut self.shells, control)?;
         self.known.clear();
@@ -104,8 +104,9 @@ struct Shells([Shell; LANES]);
 
 #[derive(Default)]
 struct Shell {
-    /// The weight within the inner radius.
-    inside: f64,
+    /// The weight within the inner radius, and that in the shell, in lanes that are yet to be added up.
+    inside: Octet,
+    held: Octet,
     len: usize,
     /// Of the points beyond it. Both have room past `len`.
     squares: Vec<f64>,
@@ -113,6 +114,21 @@ struct Shell {
 }
 
 impl Shell {
+    fn clear(&mut self) {
+        (self.inside, self.held, self.len) = Default::default();
+    }
+
+    /// A square near that at a `share` of the weight, and a little towards the middle, so that the longer
+    /// side is likely the one to go.
+    #[inline(always)]
+    fn pivot(&self, share: f64, random: &mut Random) -> f64 {
+        let mut sample = [0.0; 15];
+        let sample = &mut sample[..if self.len > 256 { 15 } else { 3 }];
+        sample.iter_mut().for_each(|square| *square = self.squares[random.below(self.len)]);
+        let rank = 1 + ((share * (sample.len() - 2) as f64) as usize).min(sample.len() - 3);
+        *sample.select_nth_unstable_by_key(rank, |square| square.to_bits()).1
+    }
+
     /// Writes at `len`, which may be before what is being read.
     #[inline(always)]
     fn keep<S: Simd>(
@@ -129,12 +145,11 @@ impl Shell {
     /// The least squared distance within which there is the `wanted` weight, by quickselect.
     #[inline(always)]
     fn select<S: Simd>(&mut self, simd: S, wanted: f64, inner: f64) -> f64 {
-        let (mut lacking, mut found) = (wanted - self.inside, inner);
+        let (mut lacking, mut found) = (wanted - self.inside.load(simd).reduce_sum(), inner);
+        let mut held = self.held.load(simd).reduce_sum();
         let (mut random, zero) = (Random::new(0), f64x8::splat(simd, 0.0));
         while lacking > 0.0 && self.len > 0 {
-            let mut sample = [0; 3].map(|_| self.squares[random.below(self.len)]);
-            sample.sort_unstable_by(f64::total_cmp);
-            found = sample[1];
+            found = self.pivot(lacking / held, &mut random);
             let end = self.len.next_multiple_of(OCTET);
             // NaN is on neither side.
             self.squares[self.len..end].fill(f64::NAN);
@@ -147,8 +162,11 @@ impl Shell {
                 equal += squares.simd_eq(found).select(weights, zero);
             }
             let is_below = below.reduce_sum() >= lacking;
-            if !is_below {
-                lacking -= below.reduce_sum() + equal.reduce_sum();
+            if is_below {
+                held = below.reduce_sum();
+            } else {
+                let passed = below.reduce_sum() + equal.reduce_sum();
+                (lacking, held) = (lacking - passed, held - passed);
             }
             self.len = 0;
             for at in (0..if lacking > 0.0 { end } else { 0 }).step_by(OCTET) {
@@ -168,7 +186,7 @@ impl Shell {
 impl Surveyor for Shells {
     #[inline(always)]
     fn take_whole<S: Simd>(&mut self, _: S, _: &Packet, open: Mask, weight: f64, _: &[f64]) {
-        lanes(open).for_each(|lane| self.0[lane].inside += weight);
+        lanes(open).for_each(|lane| self.0[lane].inside.0[0] += weight);
     }
 
     #[inline(always)]
@@ -178,18 +196,16 @@ impl Surveyor for Shells {
             shell.squares.resize(2 * (shell.len + LANES), 0.0);
             shell.weights.resize(2 * (shell.len + LANES), 0.0);
         }
-        let mut inside = zero;
+        let (mut inside, mut held) = (shell.inside.load(simd), shell.held.load(simd));
         for part in 0..2 {
             let (squares, weights) =
                 (load(simd, leaf.squared, part), load(simd, leaf.weights, part));
             let is_beyond = squares.simd_gt(packet.inner[lane]);
+            let is_held = is_beyond & squares.simd_le(packet.outer[lane]) & weights.simd_gt(zero);
             inside += is_beyond.select(zero, weights);
-            shell.keep(
-                squares,
-                weights,
-                is_beyond & squares.simd_le(packet.outer[lane]) & weights.simd_gt(zero),
-            );
+            held += is_held.select(weights, zero);
+            shell.keep(squares, weights, is_held);
         }
-        shell.inside += inside.reduce_sum();
+        (shell.inside, shell.held) = (inside.into(), held.into());
     }
 }

@@ -10,7 +10,7 @@ use crate::base::{Control, Points, Result, weighted_quantile};
 use crate::distance::lanes::{Axis, Mask, load};
 use crate::distance::tile::{LANES, Line};
 use crate::distance::{Cloud, Extents, Metric, OCTET, Octet, Rows};
-use crate::neighbors::{Packet, Sighting, Surveyor, Terrain, packets};
+use crate::neighbors::{Packet, Sighting, Surveyor, Terrain, add_pulls, packets};
 
 /// A seed stops once a step is at most this share of the bandwidth.
 const LEAST_STEP: f64 = 1e-3;
@@ -195,13 +195,7 @@ impl Surveyor for Window {
             }
             *weights = squared.simd_le(self.outer).select(own, *weights);
         }
-        let (mass, pulls) = self.rim[lane * self.whole.len()..].split_at_mut(1);
-        mass[0] = (mass[0].load(simd) + (weights[0] + weights[1])).into();
-        for ((pull, Line(values)), Line(seeds)) in
-            pulls.iter_mut().zip(leaf.panel).zip(&packet.panel)
-        {
-            let first = (load(simd, values, 0) - seeds[lane]).mul_add(weights[0], pull.load(simd));
-            *pull = (load(simd, values, 1) - seeds[lane]).mul_add(weights[1], first).into();
-        }
+        let seed = packet.panel.iter().map(|seeds| seeds.0[lane]);
+        add_pulls(simd, &mut self.rim[lane * self.whole.len()..], leaf.panel, seed, weights);
     }
 }

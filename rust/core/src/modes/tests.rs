@@ -46,22 +46,35 @@ proptest! {
     fn a_step_goes_to_the_mean_of_its_window(
         sample in samples(1..600usize, 1..16usize),
         kernel in prop::sample::select(&[Kernel::Flat, Kernel::Gaussian][..]),
+        count in 1..20usize,
+        stride in prop::sample::select(&[0.0, 1e-6, 0.01, 0.05][..]),
     ) {
         with_terrain(sample, |rows, _, terrain| {
             // Some rows are exactly on the rim.
             let bandwidth = distance(rows, 0, rows.len() / 2).max(1e-40);
             let climb = Climb { terrain, kernel, bandwidth, blur: Default::default(), max_iterations: 0 };
-            let summits = climb.run(rows.gather([0]), &Control::new(1)).unwrap();
-            let weight = |row| rows.weight(row) * match (kernel, distance(rows, 0, row)) {
-                (Kernel::Flat, gap) if gap <= bandwidth => 1.0,
-                (Kernel::Gaussian, gap) if gap <= 6.0 * bandwidth => (-0.5 * (gap / bandwidth).powi(2)).exp(),
-                _ => 0.0,
-            };
-            let mass: f64 = (0..rows.len()).map(weight).sum();
-            assert!((summits.masses[0] - mass).abs() <= 1e-12 * mass);
-            for (axis, found) in summits.points[0].iter().enumerate() {
-                let mean = (0..rows.len()).map(|row| weight(row) * rows.row(row).at(axis)).sum::<f64>() / mass;
-                assert!((found - mean).abs() <= 1e-12 * (bandwidth + mean.abs()), "{found} is not {mean}");
+            // The seeds lie on the way to another row, and are close enough to share a hub or not.
+            let mut seeds = rows.gather(std::iter::repeat_n(0, count));
+            for (at, axis) in (0..count).flat_map(|at| (0..rows.width()).map(move |axis| (at, axis))) {
+                seeds[at][axis] += (rows.row(rows.len() / 2).at(axis) - seeds[at][axis]) * stride * at as f64;
+            }
+            let summits = climb.run(seeds.clone(), &Control::new(1)).unwrap();
+            for seed in seeds.iter() {
+                let gap = |row| Norm::Squares.of((0..rows.width()).map(|axis| rows.row(row).at(axis) - seed[axis])).sqrt();
+                let weight = |row| rows.weight(row) * match (kernel, gap(row)) {
+                    (Kernel::Flat, gap) if gap <= bandwidth => 1.0,
+                    (Kernel::Gaussian, gap) if gap <= 6.0 * bandwidth => (-0.5 * (gap / bandwidth).powi(2)).exp(),
+                    _ => 0.0,
+                };
+                let weights = Vec::from_iter((0..rows.len()).map(weight));
+                let mass: f64 = weights.iter().sum();
+                let mean = |axis| weights.iter().enumerate().map(|(row, it)| it * rows.row(row).at(axis)).sum::<f64>() / mass;
+                let means = Vec::from_iter((0..rows.width()).map(mean));
+                let is_its_summit = |(point, found): (&[f64], &f64)| {
+                    let is_near = |(found, mean): (&f64, &f64)| (found - mean).abs() <= 1e-12 * (bandwidth + mean.abs());
+                    (found - mass).abs() <= 1e-12 * mass && point.iter().zip(&means).all(is_near)
+                };
+                assert!(summits.points.iter().zip(&summits.masses).any(is_its_summit), "none is at {means:?}");
             }
         });
     }

@@ -5,6 +5,7 @@
 mod collectors;
 mod cores;
 pub mod dynamic;
+mod hub;
 mod index;
 mod landmarks;
 mod layout;
@@ -19,6 +20,7 @@ mod walk;
 
 pub use collectors::{Detail, Neighbor};
 pub use cores::Cores;
+pub use hub::add_pulls;
 pub use index::{Algorithm, Index, TreeJob, check_size};
 pub use landmarks::{Landmarks, check_room_for_queries};
 pub use layout::packets;

@@ -2,10 +2,12 @@
 //!
 //! A node that is wholly within the radius answers from its cached weight and mean, so only the
 //! leaves on the rim are read: about the square root of them in two dimensions, and all in many.
+//! Queries that are close together read those once between them, through a [`Hub`].
 
 use fearless_simd::{f64x8, prelude::*};
 
 use super::Shape;
+use super::hub::{Hub, Weighed};
 use super::layout::{Leaf, packets};
 use super::tree::{Bound, Tree, fill_panel};
 use crate::base::{Control, Result, ensure_memory};
@@ -30,6 +32,7 @@ pub struct Packet {
     lanes: Mask,
     readings: Readings<f64>,
     stack: Vec<(usize, Mask)>,
+    hub: Hub,
 }
 
 /// What a leaf holds for one query.
@@ -39,9 +42,9 @@ pub struct Sighting<'a> {
     pub squared: &'a [f64; LANES],
 }
 
-/// A query meets nodes in the same order whatever else is in its packet.
+/// Each query is shown every point within its outer radius once, alone or as a part of a whole.
 pub trait Surveyor {
-    /// Takes a node that is within the inner radius of some `lanes`.
+    /// Takes points that are all within the inner radius of some `lanes`.
     fn take_whole<S: Simd>(
         &mut self,
         simd: S,
@@ -116,7 +119,7 @@ impl Terrain {
     pub fn packet(&self) -> Packet {
         let panel = vec![Line([0.0; LANES]); self.tree.gauge.width()];
         let (inner, outer, lanes, readings, stack) = Default::default();
-        Packet { panel, inner, outer, lanes, readings, stack }
+        Packet { hub: Hub::new(panel.len()), panel, inner, outer, lanes, readings, stack }
     }
 
     /// Shows `surveyor` all that is within the outer radii of some `points` of `queries`.
@@ -133,7 +136,17 @@ impl Terrain {
         fill_panel(&self.tree.gauge, queries, points, &mut [], &mut packet.panel);
         packet.lanes = first_lanes(points.len());
         packet.stack.extend(self.shape.root().map(|root| (root, packet.lanes)));
+        let is_tight =
+            packet.hub.settle_amid(&packet.panel, points.len(), [&packet.inner, &packet.outer]);
         while let Some((node, open)) = packet.stack.pop() {
+            let leaves = self.shape.nodes[node].leaves();
+            // The more axes, the less the box of a small node tells.
+            if is_tight && open == packet.lanes && leaves.len() <= width.div_ceil(2) {
+                for leaf in leaves {
+                    packet.sift(simd, (self.tree.panel(leaf), &self.weights[leaf].0), surveyor);
+                }
+                continue;
+            }
             let [touched, whole] = packet.relation(simd, self.tree.corners(node));
             if open & whole != 0 {
                 let sums = &self.sums[node * (width + 1)..][..width + 1];
@@ -144,19 +157,19 @@ impl Terrain {
                 continue;
             }
             if let Some([left, right]) = self.shape.children(node) {
-                if self.shape.nodes[node].leaves().len() > 512 {
+                if leaves.len() > 512 {
                     control.check()?;
                 }
                 packet.stack.extend([(right, open), (left, open)]);
                 continue;
             }
             let leaf = self.shape.first_leaf(node);
-            let (panel, weights) = (self.tree.panel(leaf), &self.weights[leaf].0);
-            let probe = Probe { panel: &packet.panel, lanes: open, limits: &packet.outer };
-            probe.measure(simd, Norm::Squares, panel, &mut packet.readings);
-            for lane in lanes(packet.readings.points_with_hits(Mask::MAX)) {
-                let squared = &packet.readings.distances[lane];
-                surveyor.take_leaf(simd, packet, lane, Sighting { panel, weights, squared });
+            packet.show(simd, open, Some((self.tree.panel(leaf), &self.weights[leaf].0)), surveyor);
+        }
+        if is_tight {
+            packet.show(simd, packet.lanes, None, surveyor);
+            if let Some((weight, mean)) = packet.hub.core(simd) {
+                surveyor.take_whole(simd, packet, packet.lanes, weight, &mean);
             }
         }
         Ok(())
@@ -164,6 +177,35 @@ impl Terrain {
 }
 
 impl Packet {
+    /// Shows a leaf, or else the hub's shell, to those of some lanes that reach it.
+    #[inline(always)]
+    fn show<S: Simd>(
+        &mut self,
+        simd: S,
+        open: Mask,
+        leaf: Option<Weighed>,
+        surveyor: &mut impl Surveyor,
+    ) {
+        let (panel, weights) = leaf.unwrap_or_else(|| self.hub.shell());
+        let probe = Probe { panel: &self.panel, lanes: open, limits: &self.outer };
+        probe.measure(simd, Norm::Squares, panel, &mut self.readings);
+        for lane in lanes(self.readings.points_with_hits(Mask::MAX)) {
+            let squared = &self.readings.distances[lane];
+            surveyor.take_leaf(simd, self, lane, Sighting { panel, weights, squared });
+        }
+    }
+
+    /// Passes a leaf through the hub.
+    #[inline(always)]
+    fn sift<S: Simd>(&mut self, simd: S, leaf: Weighed, surveyor: &mut impl Surveyor) {
+        for lane in lanes(self.hub.absorb(simd, leaf)) {
+            if self.hub.set_aside(leaf, lane) {
+                self.show(simd, self.lanes, None, surveyor);
+                self.hub.clear_shell();
+            }
+        }
+    }
+
     /// The lanes whose outer radius reaches a box, and those whose inner radius covers it.
     #[inline(always)]
     fn relation<S: Simd>(&self, simd: S, (low, high): (&[f64], &[f64])) -> [Mask; 2] {
