@@ -237,3 +237,24 @@ def test_a_column_named_cache_does_not_make_a_start_a_cache(X, tmp_path):
     start = pd.DataFrame(X[:3], columns=["cpu", "cache", "disk"])
     shoal.KMeans(3, init=start).save(tmp_path / "model")
     assert_array_equal(shoal.load(tmp_path / "model").init, start)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(2, 2), (9000, 3), (5000, 16), (131, 300)])
+def test_columns_become_the_same_rows(shape, dtype):
+    X = np.random.default_rng(0).normal(size=shape).astype(dtype)
+    for given in np.asfortranarray(X), pd.DataFrame(X), pl.DataFrame(X, orient="row"):
+        assert_array_equal(shoal.DBSCAN(1e-9, min_samples=1).fit(given).components_, X, strict=True)
+
+
+def test_an_integer_beyond_floats_is_refused():
+    with pytest.raises(ValueError, match="eps"):
+        shoal.DBSCAN(10**400).fit([[0]])
+    with pytest.raises(ValueError, match="X must hold real numbers"):
+        shoal.DBSCAN().fit([[10**400]])
+
+
+def test_a_span_with_nanoseconds_resumes(tmp_path):
+    model, now = shoal.OnlineKMeans(1, half_life=pd.Timedelta(1_001_999)), np.datetime64("2020")
+    model.partial_fit([[0]], timestamps=[now]).save(tmp_path / "model")
+    assert shoal.load(tmp_path / "model").partial_fit([[2]], timestamps=[now]).n_seen_ == 2

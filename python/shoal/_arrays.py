@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shoal._core import is_readable
-from shoal._frames import is_frame, is_record, read_named
+from shoal._frames import in_c_order, is_frame, is_record, read_named
 from shoal._names import match, named, names_of, numbering
 
 if TYPE_CHECKING:
@@ -102,9 +102,10 @@ def as_floats(values: Any, name: str) -> Rows:
         raise ValueError(f"{name} must hold real numbers, but has dtype {array.dtype}")
     dtype = np.float32 if array.dtype.char == "f" else np.float64
     try:
-        floats: Rows = array.astype(dtype, order="C", copy=not array.flags.aligned)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"{name} must hold real numbers: {error}") from None
+        floats: Rows = in_c_order(array, dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} must hold real numbers: {error}") from None
     return floats
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shoal._core import is_readable, transposed
 from shoal._names import Keys, as_names, match, named
 
 if TYPE_CHECKING:
@@ -77,10 +78,17 @@ def _matrix(frame: Any, labels: list[Any]) -> NDArray[Any]:
             as_names(frame.columns)
         dtypes = set(frame.dtypes.tolist())
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-            return np.ascontiguousarray(frame.to_numpy(), _float_for(dtypes))
+            return in_c_order(frame.to_numpy(), _float_for(dtypes))
     columns = [_numbers(_array(field(frame, label)), f"column {label!r} of X") for label in labels]
     dtype = _float_for({column.dtype for column in columns})
-    return np.ascontiguousarray(np.array(columns, dtype).reshape(len(labels), len(frame)).T)
+    return in_c_order(np.array(columns, dtype).reshape(len(labels), len(frame)).T, dtype)
+
+
+def in_c_order(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """An aligned, C-ordered array of floats of this type, which is `array` itself if possible."""
+    if array.dtype == dtype and not array.flags.c_contiguous and is_readable(array.T, 2):
+        return transposed(array.T)
+    return array.astype(dtype, order="C", copy=not array.flags.aligned)
 
 
 def _float_for(dtypes: set[Any]) -> type:

@@ -68,8 +68,10 @@ def _is_integer(value: object) -> bool:
     return isinstance(value, (int, np.integer)) and not isinstance(value, (bool, np.timedelta64))
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, (float, np.floating)) or _is_integer(value)
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (float, np.floating)) or (
+        _is_integer(value) and -1e308 < value < 1e308
+    )
 
 
 def _is_array(value: object) -> bool:

@@ -23,7 +23,8 @@ def as_span(span: Span | None) -> tuple[float, bool] | None:
     if span is None:
         return None
     if isinstance(span, timedelta):
-        return span.total_seconds(), True
+        # A file keeps these three, and not the nanoseconds that pandas adds.
+        return timedelta(span.days, span.seconds, span.microseconds).total_seconds(), True
     if isinstance(span, np.timedelta64):
         return float(span / _SECOND), True
     return float(span), False

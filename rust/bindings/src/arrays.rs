@@ -5,10 +5,11 @@ use numpy::{
 };
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use shoal_core::base::{Compressed, Input, Matrix, Values, ensure_memory};
+use shoal_core::base::{Compressed, Input, Matrix, Values, ensure_memory, transpose};
 use shoal_core::stream::Labels;
 
 use crate::error::OrRaise;
+use crate::run::Call;
 
 pub type Array<'py> = Bound<'py, PyUntypedArray>;
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -137,6 +138,28 @@ pub fn array_of_rows<'py>(py: Python<'py>, matrix: Matrix) -> PyResult<Bound<'py
         Values::F32(values) => PyArray1::from_slice(py, values).reshape(shape)?.into_any(),
         Values::F64(values) => PyArray1::from_slice(py, values).reshape(shape)?.into_any(),
     })
+}
+
+/// The transpose of a 2-d array that is readable, as a new one. NumPy takes several times as long.
+#[pyfunction]
+#[pyo3(signature = (columns, /))]
+pub fn transposed<'py>(columns: Array<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn of<'py, T: Element + Copy>(
+        py: Python<'py>,
+        values: &[T],
+        shape: [usize; 2],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut rows = zeros::<T>(py, shape, "a copy of X in C order")?;
+        let out = rows.as_slice_mut()?;
+        Call::plain(py, None)
+            .read(values.len(), |control| transpose(values, shape[1].max(1), out, control))?;
+        Ok(rows.as_any().clone())
+    }
+    let Matrix { values, height, width } = matrix(&columns)?;
+    match values {
+        Values::F32(values) => of(columns.py(), values, [width, height]),
+        Values::F64(values) => of(columns.py(), values, [width, height]),
+    }
 }
 
 /// A large result. NumPy asks the system for huge pages, which makes filling it much faster.

@@ -30,7 +30,7 @@ mod _core {
 
     #[pymodule_export]
     use super::{
-        arrays::is_readable,
+        arrays::{is_readable, transposed},
         density::{
             Points, dbscan, dbscan_delete, dbscan_types, precomputed, precomputed_fit,
             precomputed_place, suggest_eps,

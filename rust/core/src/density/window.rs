@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rule::{PointType, Rule};
 use crate::base::simd::prefetch;
-use crate::base::{Control, Pages, Result, Sorted, sortable};
+use crate::base::{Control, Lazy, Pages, Result, Sorted, sortable};
 use crate::neighbors::dynamic::{Dynamic, Store, Weighed};
 use crate::stream::{Label, NOISE, Tracker};
 
@@ -237,18 +237,15 @@ impl Window {
                 next_arrival: self.len as u64,
             }
         };
-        self.directory.get().unwrap_or_else(|| publish(&self.directory, build()))
+        self.directory.get_or_build(build)
     }
 
     pub(super) fn index(&self, control: &Control) -> Result<&Dynamic> {
-        if let Some(index) = self.index.get() {
-            return Ok(index);
-        }
-        let mut slots = self.slots();
-        slots.retain(|&slot| !self.rule.isolates(self.store.row(slot)));
-        let index =
-            self.with_points(|points| Dynamic::new(points, &slots, self.rule.crowding(), control))?;
-        Ok(publish(&self.index, index))
+        self.index.get_or_try(|| {
+            let mut slots = self.slots();
+            slots.retain(|&slot| !self.rule.isolates(self.store.row(slot)));
+            self.with_points(|points| Dynamic::new(points, &slots, self.rule.crowding(), control))
+        })
     }
 
     /// The index seeks cores.
@@ -256,9 +253,4 @@ impl Window {
         let is_sought = &|slot| self.is_core(slot);
         work(Weighed { store: &self.store, mass_of: &|slot| self.mass(slot), is_sought })
     }
-}
-
-/// Threads that race each build their own. None waits, which after a `fork` would be for ever.
-fn publish<T>(cell: &OnceLock<T>, value: T) -> &T {
-    cell.get_or_init(|| value)
 }

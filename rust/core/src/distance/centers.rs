@@ -206,21 +206,15 @@ impl Centers {
         answer: impl Fn(Row, u32) -> T + Sync,
     ) -> Result<()> {
         Error::unless_width(matrix.width, self.points.width())?;
-        let run = |(task, out): (_, &mut [T])| {
-            let rows = Rows::part(matrix, task, metric)?;
+        let work = (matrix.height.saturating_mul(self.cycles_per_row()), self.rows_per_task());
+        Rows::answer_in_parts((matrix, metric), (out, 1), work, control, |rows, out| {
             self.label_blocks(&rows, 0..rows.len(), |first, labels| {
                 for (index, &label) in (first..).zip(labels) {
                     out[index] = answer(rows.row(index), label);
                 }
             });
             Ok(())
-        };
-        if matrix.height == 1 {
-            return run((0..1, out));
-        }
-        let size = self.rows_per_task();
-        let tasks = blocks(0..matrix.height, size).zip(out.chunks_mut(size));
-        control.map(matrix.height.saturating_mul(self.cycles_per_row()), tasks, run).map(drop)
+        })
     }
 
     /// Decides the close calls in what a screen found for these rows.

@@ -77,9 +77,9 @@ impl Targets {
         let (metric, cycles) = (self.metric(), self.cycles_per_row());
         let batch = self.batch();
         let step = batch * (1 + 100_000 / (batch * cycles));
-        let tasks = blocks(0..matrix.height, step).zip(out.chunks_mut(step * each));
-        control.map(matrix.height.saturating_mul(cycles), tasks, |(range, out)| {
-            let rows = Cloud::new(&Rows::part(matrix, range, metric)?, metric, &Control::new(1))?;
+        let work = (matrix.height.saturating_mul(cycles), step);
+        Rows::answer_in_parts((matrix, metric), (out, each), work, control, |rows, out| {
+            let rows = Cloud::new(&rows, metric, &Control::new(1))?;
             let (all, mut distances) = (Vec::from_iter(0..rows.len() as u32), Vec::new());
             for (own, out) in all.chunks(batch).zip(out.chunks_mut(batch * each)) {
                 self.fill(&rows, own, &mut distances);
@@ -90,7 +90,6 @@ impl Targets {
                 }
             }
             Ok(())
-        })?;
-        Ok(())
+        })
     }
 }

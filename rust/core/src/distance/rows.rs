@@ -129,6 +129,23 @@ impl<'a> Rows<'a> {
         })
     }
 
+    /// Has `answer` fill in `each` places of `out` for every row, `size` rows at a time and in
+    /// parallel. Rows are checked as they are read, which spares a pass over them.
+    pub fn answer_in_parts<T: Send>(
+        (matrix, metric): (Matrix<'a>, Metric),
+        (out, each): (&mut [T], usize),
+        (cycles, size): (usize, usize),
+        control: &Control,
+        answer: impl Fn(Self, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let run = |(task, out)| answer(Self::part(matrix, task, metric)?, out);
+        if matrix.height == 1 {
+            return run((0..1, out));
+        }
+        let tasks = blocks(0..matrix.height, size).zip(out.chunks_mut(size * each));
+        control.map(cycles, tasks, run).map(drop)
+    }
+
     /// Points that the library computed itself.
     pub fn of_points(points: &'a Points, weights: Option<&'a [f64]>) -> Self {
         Self {

@@ -101,8 +101,10 @@ fn largest_among(distances: Values, place: impl Fn(usize) -> String) -> Result<f
         return Ok(largest);
     }
     let row = Row::plain(distances);
-    let at =
-        (0..).find(|&at| !(floor..=LARGEST_VALUE).contains(&row.at(at))).expect("one is invalid");
+    let Some(at) = (0..row.width()).find(|&at| !(floor..=LARGEST_VALUE).contains(&row.at(at)))
+    else {
+        return Err(super::rows::bad_value(std::iter::empty()));
+    };
     let cause = if row.at(at) < 0.0 { "Negative values in data: " } else { "" };
     let (value, place) = (row.at(at), place(at));
     Err(Error::Invalid(format!(

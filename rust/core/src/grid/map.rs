@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::Cells;
 use crate::base::simd::with_simd;
-use crate::base::{Control, Error, Matrix, Points, Result};
-use crate::distance::{Metric, Row, Rows, blocks};
+use crate::base::{Control, Error, Lazy, Matrix, Points, Result};
+use crate::distance::{Metric, Row, Rows};
 use crate::neighbors::Landmarks;
 use crate::stream::{ClusterInfo, Group, Label, Labels, Moments, NOISE, Predictor, Tracker};
 
@@ -66,13 +66,12 @@ impl Predictor for Map {
     }
 
     fn predict(&self, matrix: Matrix, control: &Control) -> Result<Labels> {
-        const TASK: usize = 4096;
         Error::unless_width(matrix.width, self.width())?;
         let mut labels = vec![NOISE; matrix.height];
-        let tasks = blocks(0..matrix.height, TASK).zip(labels.chunks_mut(TASK));
-        control.map(matrix.height * (40 + 10 * self.width()), tasks, |(task, labels)| {
-            let (rows, mut key) =
-                (Rows::part(matrix, task, Metric::Euclidean)?, vec![0.0; self.width()]);
+        let (given, work) =
+            ((matrix, Metric::Euclidean), (matrix.height * (40 + 10 * self.width()), 4096));
+        Rows::answer_in_parts(given, (&mut labels, 1), work, control, |rows, labels| {
+            let mut key = vec![0.0; self.width()];
             with_simd!(_ => for (row, label) in labels.iter_mut().enumerate() {
                 locate(rows.row(row), &self.sizes, &mut key);
                 *label = self.cells.label(self.cells.find(&key));
@@ -84,7 +83,7 @@ impl Predictor for Map {
 
     /// Minus the distance to the middle of the nearest dense cell.
     fn score(&self, matrix: Matrix, scores: &mut [f64], control: &Control) -> Result<()> {
-        match self.middles.get_or_init(|| self.middles()) {
+        match self.middles.get_or_build(|| self.middles()) {
             Some(middles) => {
                 middles.answer(matrix, (scores, true), control, |_, distance| 0.0 - distance)
             }

@@ -19,7 +19,7 @@ use crate::distance::{Metric, Rows, blocks};
 use crate::neighbors::check_size;
 use crate::stream::{
     Chunk, Clock, Event, FORGOTTEN, Group, Lapse, Learner, NOISE, Outcome, Predictor, Time,
-    WEIGHT_SLACK, check_widths, same_kind,
+    VANISHING_WEIGHT, WEIGHT_SLACK, check_widths, same_kind,
 };
 
 /// Beyond this many cells from the origin, floats no longer count them one by one.
@@ -154,7 +154,7 @@ impl Grid {
                 [(); 2].map(|()| smallvec::SmallVec::<[f64; 8]>::from_elem(0.0, width));
             with_simd!(_ => for row in range {
                 let factor = factors.map_or(1.0, |all: &[f64]| all[row]);
-                if let weight @ 1e-290.. = rows.weight(row) * factor {
+                if let weight @ VANISHING_WEIGHT.. = rows.weight(row) * factor {
                     locate(rows.row(row), sizes, &mut key);
                     rows.row(row).copy_to(&mut mean);
                     add(&key, Group { weight, mean: &mean, scatter: 0.0 }, factor);

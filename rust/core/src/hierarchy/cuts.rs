@@ -8,7 +8,7 @@ use super::Corpus;
 use super::divisive::divide;
 use super::linkage::{Linkage, Links, agglomerate};
 use super::reachability::Reachability;
-use crate::base::{Control, Matrix, Result, require};
+use crate::base::{Control, Lazy, Matrix, Result, require};
 use crate::distance::{Extents, Metric, check_count};
 use crate::graph::{Dendrogram, Edge, NOBODY, number_groups};
 use crate::stream::{
@@ -190,7 +190,7 @@ fn labels_of(tree: &Dendrogram, count: usize) -> Vec<Label> {
 
 impl Cuts {
     fn labels(&self) -> &[Label] {
-        self.labels.get_or_init(|| labels_of(&self.tree, self.count))
+        self.labels.get_or_build(|| labels_of(&self.tree, self.count))
     }
 
     /// For each row, its own point or its host.
@@ -214,11 +214,7 @@ impl Cuts {
         let Some(cloud) = self.corpus.cloud().filter(|_| self.is_shallow) else {
             return Ok(&self.tree);
         };
-        if let Some(tree) = self.whole.get() {
-            return Ok(tree);
-        }
-        let tree = divide(&self.corpus, cloud.given(), None, control)?;
-        Ok(self.whole.get_or_init(|| tree))
+        self.whole.get_or_try(|| divide(&self.corpus, cloud.given(), None, control))
     }
 
     /// The labels of the rows under another cut.

@@ -128,15 +128,19 @@ fn answer<T: Send>(
 ) -> Result<()> {
     Error::unless_width(matrix.width, blend.width())?;
     let size = 4 * OCTET * (4000 / blend.cycles(1)).clamp(2, 64);
-    let tasks = blocks(0..matrix.height, size).zip(out.chunks_mut(size * per_row));
-    control.map(blend.cycles(matrix.height), tasks, |(task, out)| {
-        let rows = Rows::part(matrix, task, Metric::Euclidean)?;
-        Desk::new(matrix.width).work_through(&rows, 0..rows.len(), control, |desk, block| {
-            blend.measure(desk);
-            write(desk, &mut out[block.start * per_row..block.end * per_row]);
-        })
-    })?;
-    Ok(())
+    let work = (blend.cycles(matrix.height), size);
+    Rows::answer_in_parts(
+        (matrix, Metric::Euclidean),
+        (out, per_row),
+        work,
+        control,
+        |rows, out| {
+            Desk::new(matrix.width).work_through(&rows, 0..rows.len(), control, |desk, block| {
+                blend.measure(desk);
+                write(desk, &mut out[block.start * per_row..block.end * per_row]);
+            })
+        },
+    )
 }
 
 pub fn labels(blend: &impl Blend, matrix: Matrix, control: &Control) -> Result<Labels> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Algorithm, Neighbors};
 use crate::base::math::least;
-use crate::base::{Control, Error, Matrix, Result, ensure_memory};
+use crate::base::{Control, Error, Lazy, Matrix, Result, ensure_memory};
 use crate::distance::{Centers, Cloud, Metric, Targets, exact};
 
 /// Up to this many of some width are searched by tiles alone. An index prunes less the wider they are.
@@ -53,11 +53,7 @@ impl Landmarks {
     }
 
     pub fn neighbors(&self, control: &Control) -> Result<&Neighbors<'static>> {
-        if let Some(neighbors) = self.index.get() {
-            return Ok(neighbors);
-        }
-        let neighbors = Neighbors::new(self.cloud.clone(), Algorithm::Auto, control)?;
-        Ok(self.index.get_or_init(|| neighbors))
+        self.index.get_or_try(|| Neighbors::new(self.cloud.clone(), Algorithm::Auto, control))
     }
 
     /// Writes `answer(landmark, distance)` for every row. Unless `needs_distance`, that may be 0.
@@ -73,7 +69,7 @@ impl Landmarks {
         if matches!(metric, Metric::Euclidean | Metric::Cosine)
             && self.cloud.len() <= most_in_tiles(self.cloud.width())
         {
-            let centers = self.tiles.get_or_init(|| Centers::new(self.cloud.placed(), 0.0));
+            let centers = self.tiles.get_or_build(|| Centers::new(self.cloud.placed(), 0.0));
             return centers.answer(matrix, metric, out, control, |row, at| {
                 let distance =
                     || metric.distance(row, exact::between(row, &centers.points()[at as usize]));
@@ -81,7 +77,7 @@ impl Landmarks {
             });
         }
         if self.cloud.len() <= MOST_IN_LANES {
-            let targets = self.targets.get_or_init(|| Targets::new(self.cloud.placed(), metric));
+            let targets = self.targets.get_or_build(|| Targets::new(self.cloud.placed(), metric));
             return targets.for_each_row(matrix, (out, 1), control, |distances, out| {
                 let (distance, at) = least(distances);
                 out[0] = answer(at as usize, distance);

@@ -8,7 +8,7 @@ use super::clusters::Cluster;
 use super::records::{Records, Scale};
 use super::{axis_of, interval_of};
 use crate::base::{Control, Error, Matrix, Result, ensure_memory};
-use crate::distance::{Metric, Row, Rows, blocks};
+use crate::distance::{Metric, Row, Rows};
 use crate::stream::{ClusterInfo, Label, Labels, NOISE, Predictor, Tracker};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -127,15 +127,12 @@ impl Subspaces {
         control: &Control,
         answer: impl Fn(Row) -> T + Sync,
     ) -> Result<()> {
-        const TASK: usize = 2048;
         Error::unless_width(matrix.width, self.width())?;
-        let tasks = blocks(0..matrix.height, TASK).zip(out.chunks_mut(TASK));
-        control.map(self.cycles(matrix.height), tasks, |(task, out)| {
-            let rows = Rows::part(matrix, task, Metric::Euclidean)?;
+        let work = (self.cycles(matrix.height), 2048);
+        Rows::answer_in_parts((matrix, Metric::Euclidean), (out, 1), work, control, |rows, out| {
             out.iter_mut().enumerate().for_each(|(row, out)| *out = answer(rows.row(row)));
             Ok(())
-        })?;
-        Ok(())
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Selection;
 use super::condensed::{Condensed, strength};
-use crate::base::{Control, Error, Matrix, Points, Result};
+use crate::base::{Control, Error, Lazy, Matrix, Points, Result};
 use crate::distance::{Extents, Metric, Row};
 use crate::graph::{Dendrogram, Edge, NOBODY, is_spanning_tree, number_groups};
 use crate::hierarchy::Corpus;
@@ -111,7 +111,7 @@ impl BatchMethod for Hdbscan {
 
 impl Densities {
     pub(super) fn derived(&self) -> &Derived {
-        self.derived.get_or_init(|| {
+        self.derived.get_or_build(|| {
             let Hdbscan { min_cluster_size, selection, .. } = self.method;
             let tree = Condensed::new(
                 &self.dendrogram(),

@@ -15,7 +15,7 @@ use super::Seeding;
 use super::kmeans::Codebook;
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Matrix, Points, Result, ensure_memory, require};
-use crate::distance::{Centers, Extents, Metric, Row, Rows, blocks, check_count, exact};
+use crate::distance::{Centers, Extents, Metric, Row, Rows, check_count, exact};
 use crate::stream::{BatchMethod, Chunk, ClusterInfo, Label, Labels, Manner, Predictor};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,25 +139,28 @@ impl Bisections {
         control: &Control,
         answer: impl Fn(Row, usize) -> T + Sync,
     ) -> Result<()> {
-        const TASK: usize = 1024;
         Error::unless_width(matrix.width, self.width())?;
-        let tasks = blocks(0..matrix.height, TASK).zip(out.chunks_mut(TASK));
-        control.map(self.cycles(matrix.height), tasks, |(task, out)| {
-            let rows = Rows::part(matrix, task, self.codebook.metric)?;
-            with_simd!(simd => for (index, out) in out.iter_mut().enumerate() {
-                let (row, mut node) = (rows.row(index), self.nodes[0]);
-                *out = loop {
-                    let first = match node {
-                        Node::Leaf(label) => break answer(row, label),
-                        Node::Split(first) => first,
+        let work = (self.cycles(matrix.height), 1024.min(1 + (1 << 16) / self.width()));
+        Rows::answer_in_parts(
+            (matrix, self.codebook.metric),
+            (out, 1),
+            work,
+            control,
+            |rows, out| {
+                with_simd!(simd => for (index, out) in out.iter_mut().enumerate() {
+                    let (row, mut node) = (rows.row(index), self.nodes[0]);
+                    *out = loop {
+                        let first = match node {
+                            Node::Leaf(label) => break answer(row, label),
+                            Node::Split(first) => first,
+                        };
+                        let is_second = exact::prefers_second(simd, row, &self.places[first], &self.places[first + 1]);
+                        node = self.nodes[first + usize::from(is_second)];
                     };
-                    let is_second = exact::prefers_second(simd, row, &self.places[first], &self.places[first + 1]);
-                    node = self.nodes[first + usize::from(is_second)];
-                };
-            });
-            Ok(())
-        })?;
-        Ok(())
+                });
+                Ok(())
+            },
+        )
     }
 }
 

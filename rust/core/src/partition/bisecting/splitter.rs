@@ -175,9 +175,9 @@ impl Copied {
             out: &'a mut Vec<T>,
             control: &Control,
         ) -> Result<&'a [T]> {
-            const TASK: usize = 4096;
+            let size = 4096.min(1 + (1 << 16) / width);
             out.resize(out.len().max(members.len() * width), T::default());
-            let tasks = members.chunks(TASK).zip(out.chunks_mut(TASK * width));
+            let tasks = members.chunks(size).zip(out.chunks_mut(size * width));
             control.map(members.len() * (width + 8), tasks, |(members, out)| {
                 let start = |at: usize| members[at.min(members.len() - 1)] as usize * width;
                 for (at, out) in out.chunks_exact_mut(width).take(members.len()).enumerate() {
