@@ -154,11 +154,13 @@ def test_clustering_grows_rare_whatever_the_chunks(chunk):
 
 def test_reads_do_not_change_when_a_stream_is_clustered(make):
     X, read, unread = blobs(3000)[0], make(max_subclusters=100), make(max_subclusters=100)
+    lags = []
     for chunk in np.split(X, 30):
         unread.partial_fit(chunk)
         assert len(read.partial_fit(chunk).labels_) == len(read.score_samples(chunk))
         assert len(read.clusters_) <= len(read.subcluster_weights_)
-    assert read.subcluster_weights_.sum() < len(X)
+        lags.append(read.n_seen_ - read.subcluster_weights_.sum())
+    assert max(lags) > 1, "some reads must come while a clustering is outstanding"
     assert pickle.dumps(read) == pickle.dumps(unread)
 
 

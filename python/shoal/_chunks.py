@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from shoal._arrays import as_csr, as_floats, as_rows, as_rows_unless_sparse, is_sparse
+from shoal._core import is_readable
 from shoal._frames import field, is_frame, is_record, labels_of, read_named
 from shoal._names import named, names_of
 from shoal._rules import NONE, integer
@@ -174,6 +175,11 @@ class Batcher:
         self._position = self.waiting = 0
 
     def add(self, item: Any) -> Iterator[Chunk]:
+        # The general way would add a sixth to the time of learning 100 short rows.
+        if self._keeps_chunks and self._picks_all and not self.waiting and is_readable(item, 2):
+            self._position += len(item)
+            yield Chunk(item)
+            return
         (rows, *extras), names = item if isinstance(item, Chunk) else (item,), None
         if not (type(rows) is np.ndarray and self._picks_all):
             rows, *extras = self._convert(item)

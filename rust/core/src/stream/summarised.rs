@@ -144,7 +144,9 @@ impl<Method: BatchMethod> Summarised<Method> {
             }
             _ => digest.add(&rows, None, (0, offsets), self.streaming.clock.unit(), control)?,
         }
-        if let Some(edition) = &self.edition {
+        if let Some(labels) = labels {
+            digest.label_as_rows(labels);
+        } else if let Some(edition) = &self.edition {
             digest.label(edition.label(digest.subclusters().exemplars.as_matrix(), control)?);
         }
         Ok(digest)

@@ -144,7 +144,7 @@ impl Digest {
     }
 
     pub fn subclusters(&self) -> Subclusters {
-        let mut all = Subclusters::new(self.metric, self.width, self.grain == Grain::Sample);
+        let mut all = self.twigs[0].members.with_room(self.len());
         self.twigs.iter().for_each(|twig| all.append(&twig.members, 0..twig.members.len()));
         all
     }
@@ -158,6 +158,12 @@ impl Digest {
             }
         }
         self.signs.novel = 0;
+    }
+
+    /// The same after a fit, given the label of the row at each position.
+    pub fn label_as_rows(&mut self, labels: &[Label]) {
+        let notes = self.twigs.iter().flat_map(|twig| &twig.members.notes);
+        self.label(Vec::from_iter(notes.map(|note| labels[note.position as usize])));
     }
 
     /// Makes all subclusters new to the next clustering.
@@ -227,8 +233,7 @@ impl Digest {
                     self.budget.saturating_add(1).saturating_sub(self.len()).max(1)
                 }
                 (None, _) => 1,
-                // Early rows move the means most, so they are taken one by one.
-                _ => (self.added as usize / 256).clamp(1, self.budget.clamp(64, 1 << 12) * 4),
+                _ => self.block_size(),
             };
             let block = done..count.min(done.saturating_add(size));
             (done, self.added) = (block.end, self.added + block.len() as u64);
@@ -236,6 +241,9 @@ impl Digest {
             if self.routers.is_some() {
                 self.take(arrivals, block, control)?;
             } else {
+                if self.is_empty() {
+                    self.twigs[0].members = self.twigs[0].members.with_room(block.len());
+                }
                 for index in block {
                     if arrivals.weigh(index).0 > 0.0 {
                         self.twigs[0].members.open(arrivals, index, 0.0);
@@ -246,6 +254,13 @@ impl Digest {
             self.tidy(unit, control)?;
         }
         Ok(())
+    }
+
+    /// The rows that are taken at once. The first move the means most, so they go one by one. Blocks then
+    /// grow quickly to the budget, and slowly beyond, since every row may start a subcluster.
+    fn block_size(&self) -> usize {
+        let (added, budget) = (self.added as usize, self.budget.clamp(64, 1 << 12));
+        (added.saturating_sub(512) / 8).min(budget).max(added / 256).clamp(1, 4 * budget)
     }
 
     fn limits(&self) -> Limits {

@@ -103,13 +103,18 @@ impl Subclusters {
         }
     }
 
-    pub fn select(&self, chosen: impl IntoIterator<Item = usize>) -> Self {
-        let mut selected = Self {
-            moments: Moments::empty(self.moments.width(), 0),
-            exemplars: Points::zeros(self.exemplars.width(), 0),
-            notes: Vec::new(),
+    /// None, of the same kind, with room for `count`.
+    pub fn with_room(&self, count: usize) -> Self {
+        Self {
+            moments: Moments::with_capacity(self.moments.width(), count),
+            exemplars: Points::with_capacity(self.exemplars.width(), count),
+            notes: Vec::with_capacity(count),
             are_drawn: self.are_drawn,
-        };
+        }
+    }
+
+    pub fn select(&self, chosen: impl Iterator<Item = usize>) -> Self {
+        let mut selected = self.with_room(chosen.size_hint().1.unwrap_or(0));
         selected.append(self, chosen);
         selected
     }

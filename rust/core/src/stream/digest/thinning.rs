@@ -33,42 +33,74 @@ pub fn thin(
 ) -> Result<f64> {
     let (mut reach, random) = (0.0f64, &mut Random::new(0));
     // A round costs the same however few it merges, and the last few can take many.
-    while all.len() > target + target / 12 {
-        let mut pairs = pairs_among(all, &Vec::from_iter(0..all.len()), random, control)?;
-        let (is_stray, excess) = (find_strays(all, &pairs, dimension), all.len() - target);
-        let strays = Vec::from_iter((0..all.len()).filter(|&at| is_stray[at]));
-        let weights = all.moments.weights();
-        let share = strays.iter().map(|&at| weights[at]).sum::<f64>() / weights.iter().sum::<f64>();
-        let room = ((share.max(STRAY_SHARE) * target as f64) as usize).max(1);
-        if strays.len() > room {
-            // All are merged that are too many, since more are sure to come.
-            merge(all, pairs_among(all, &strays, random, control)?, strays.len() - room, 0.0);
-            continue;
+    let enough = target + target / 12;
+    while all.len() > enough {
+        let pairs = pairs_among(all, &Vec::from_iter(0..all.len()), random, control)?;
+        let is_stray = find_strays(all, &pairs, dimension);
+        let left = all.len() - crowd_strays(all, &is_stray, target, random, control)?;
+        if left > enough {
+            let excess = left - target;
+            let pairs = plain_pairs(all, pairs, (&is_stray, most_weight), excess, random, control)?;
+            // A row sees only one twig, so it may have leapt much farther than the merge that takes it back.
+            let (longest, mut leaps) = merge(all, pairs, excess, 0.0);
+            reach = reach.max(longest).max(weighted_quantile(&mut leaps, 1.0 / 3.0).unwrap_or(0.0));
         }
-        let is_plain = |&Pair { from, to, squared }: &Pair| {
-            let (light, heavy) = (weights[from].min(weights[to]), weights[from].max(weights[to]));
-            let is_light = light + heavy <= 0.6 * most_weight || light <= most_weight / 16.0;
-            squared == 0.0 || (is_light && !is_stray[from] && !is_stray[to])
-        };
-        if pairs.iter().any(is_plain) {
-            pairs.retain(is_plain);
-        }
-        if pairs.len() < excess {
-            // In many dimensions most have a full subcluster for their nearest, so they look again.
-            let mut is_open = Vec::from_iter(
-                (0..all.len()).map(|at| !is_stray[at] && weights[at] <= 0.3 * most_weight),
-            );
-            pairs.iter().for_each(|pair| is_open[pair.from] = false);
-            let open = Vec::from_iter((0..all.len()).filter(|&at| is_open[at]));
-            if open.len() > 1 {
-                pairs.extend(pairs_among(all, &open, random, control)?);
-            }
-        }
-        // A row sees only one twig, so it may have leapt much farther than the merge that takes it back.
-        let (longest, mut leaps) = merge(all, pairs, excess, 0.0);
-        reach = reach.max(longest).max(weighted_quantile(&mut leaps, 1.0 / 3.0).unwrap_or(0.0));
+        all.retain(|_, _| true);
     }
     Ok(reach)
+}
+
+/// Merges strays among themselves until they are within their share of `target`, even if that frees more
+/// room than is needed, since more are sure to come. Returns how many it emptied.
+fn crowd_strays(
+    all: &mut Subclusters,
+    is_stray: &[bool],
+    target: usize,
+    random: &mut Random,
+    control: &Control,
+) -> Result<usize> {
+    let mut strays = Vec::from_iter((0..all.len()).filter(|&at| is_stray[at]));
+    let (weights, before) = (all.moments.weights(), strays.len());
+    let share = strays.iter().map(|&at| weights[at]).sum::<f64>() / weights.iter().sum::<f64>();
+    let room = ((share.max(STRAY_SHARE) * target as f64) as usize).max(1);
+    while strays.len() > room {
+        merge(all, pairs_among(all, &strays, random, control)?, strays.len() - room, 0.0);
+        strays.retain(|&at| all.moments.weights()[at] > 0.0);
+    }
+    Ok(before - strays.len())
+}
+
+/// The pairs that are best merged, of which `excess` are wanted: those of no stray, and not too heavy.
+fn plain_pairs(
+    all: &Subclusters,
+    mut pairs: Vec<Pair>,
+    (is_stray, most_weight): (&[bool], f64),
+    excess: usize,
+    random: &mut Random,
+    control: &Control,
+) -> Result<Vec<Pair>> {
+    let weights = all.moments.weights();
+    pairs.retain(|pair| weights[pair.from] > 0.0 && weights[pair.to] > 0.0);
+    let is_plain = |&Pair { from, to, squared }: &Pair| {
+        let (light, heavy) = (weights[from].min(weights[to]), weights[from].max(weights[to]));
+        let is_light = light + heavy <= 0.6 * most_weight || light <= most_weight / 16.0;
+        squared == 0.0 || (is_light && !is_stray[from] && !is_stray[to])
+    };
+    if pairs.iter().any(is_plain) {
+        pairs.retain(is_plain);
+    }
+    if pairs.len() < excess {
+        // In many dimensions most have a full subcluster for their nearest, so they look again.
+        let mut is_open = Vec::from_iter(
+            (0..all.len()).map(|at| !is_stray[at] && weights[at] <= 0.3 * most_weight),
+        );
+        pairs.iter().for_each(|pair| is_open[pair.from] = false);
+        let open = Vec::from_iter((0..all.len()).filter(|&at| is_open[at]));
+        if open.len() > 1 {
+            pairs.extend(pairs_among(all, &open, random, control)?);
+        }
+    }
+    Ok(pairs)
 }
 
 /// Merges subclusters into their nearest where that is within a squared distance.
@@ -78,6 +110,7 @@ pub fn merge_within(all: &mut Subclusters, reach: f64, control: &Control) -> Res
     for _ in 0..10 {
         if all.len() > 1 {
             merge(all, pairs_among(all, &Vec::from_iter(0..all.len()), random, control)?, 0, reach);
+            all.retain(|_, _| true);
         }
     }
     Ok(())
@@ -132,7 +165,8 @@ fn find_strays(all: &Subclusters, pairs: &[Pair], dimension: f64) -> Vec<bool> {
 }
 
 /// Merges all pairs within `free`, and the nearest others until `wanted` are merged. None that took
-/// another moves on, so no chain forms. Returns the longest squared distance, and the leap of each that went.
+/// another moves on, so no chain forms. Returns the longest squared distance, and the leap of each that
+/// went. Those keep their places, without weight.
 fn merge(
     all: &mut Subclusters,
     mut pairs: Vec<Pair>,
@@ -153,7 +187,6 @@ fn merge(
             leaps.push((all.notes[from].leap, 1.0));
         }
     }
-    all.retain(|_, _| true);
     (longest, leaps)
 }
 

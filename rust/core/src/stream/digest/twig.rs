@@ -5,10 +5,11 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::{Arrivals, Subclusters};
-use crate::base::{Buckets, Control, Points, Result};
+use crate::base::{Buckets, Control, Points, Result, weighted_quantile};
 use crate::distance::tile::LANES;
 use crate::distance::{Centers, Cloud, Metric, Row, RowPanel, Rows, exact};
 use crate::neighbors::packets;
+use crate::stream::Moments;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Twig {
@@ -145,7 +146,7 @@ impl Twig {
                 }
             }
         }
-        if touched.len() > members.len() {
+        if 3 * touched.len() > members.len() {
             guide.set_all(members.moments.means());
         } else {
             for at in touched.into_iter().map(|at| at as usize) {
@@ -163,26 +164,53 @@ impl Twig {
     }
 }
 
+/// A few subclusters are all in one twig.
 pub fn twig_size(subclusters: usize) -> usize {
-    subclusters.isqrt().max(64)
+    if subclusters <= 64 { 64 } else { subclusters.isqrt().max(40) }
 }
 
 /// Routers, and for each the subclusters that are nearest to it: about `size`, and at least one.
+///
+/// Routers start at the heaviest of each run in a spatial order, and take two steps of k-means. A row
+/// sees only one twig, so twigs should follow the clusters. And in many dimensions a few smooth means
+/// among noisy ones would be nearest to everything.
 pub fn sprout(all: &Subclusters, size: usize, control: &Control) -> Result<(Points, Vec<Twig>)> {
-    let rows = Rows::of_points(all.moments.means(), None);
+    let (rows, weights) = (Rows::of_points(all.moments.means(), None), all.moments.weights());
     let order = packets(&Cloud::new(&rows, Metric::Euclidean, control)?, |_| true, control)?;
     let order =
         Vec::from_iter(order.iter().flat_map(|packet| packet.points()).map(|&at| at as usize));
-    // Real means, evenly spread through a spatial order: no outlier drags them away.
-    let routers = rows.gather(order.chunks(size).map(|run| run[run.len() / 2]));
-    let (routers, mut routes, mut buckets) =
-        (Centers::among(routers, &rows), Vec::<u32>::new(), Buckets::default());
-    routers.label_blocks(&rows, 0..rows.len(), |_, found| routes.extend(found));
-    buckets.sort(routers.len(), 0..all.len() as u32, |at| routes[at as usize] as usize);
-    let used = Vec::from_iter(
-        routers.points().iter().zip(buckets.iter()).filter(|(_, own)| !own.is_empty()),
-    );
-    let twigs =
-        used.iter().map(|(_, own)| Twig::new(all.select(own.iter().map(|&at| at as usize))));
-    Ok((Points::collect(rows.width(), used.iter().map(|(router, _)| *router)), twigs.collect()))
+    let heaviest =
+        |run: &[usize]| run.iter().copied().max_by(|&a, &b| weights[a].total_cmp(&weights[b]));
+    let (mut routers, mut buckets) =
+        (rows.gather(order.chunks(size).filter_map(heaviest)), Buckets::default());
+    for steps_left in (0..=2).rev() {
+        let (centers, mut routes) = (Centers::among(routers, &rows), Vec::<u32>::new());
+        centers.label_blocks(&rows, 0..rows.len(), |_, found| routes.extend(found));
+        buckets.sort(centers.len(), 0..all.len() as u32, |at| routes[at as usize] as usize);
+        let used = centers.points().iter().zip(buckets.iter()).filter(|(_, own)| !own.is_empty());
+        let moved =
+            control.map(all.len() * (20 + rows.width()) * steps_left, used, |(router, own)| {
+                Ok(if steps_left > 0 {
+                    trimmed_mean(&all.moments, own, router)
+                } else {
+                    router.to_vec()
+                })
+            })?;
+        routers = Points::collect(rows.width(), moved.iter().map(Vec::as_slice));
+    }
+    let twigs = buckets.iter().filter(|own| !own.is_empty());
+    Ok((
+        routers,
+        twigs.map(|own| Twig::new(all.select(own.iter().map(|&at| at as usize)))).collect(),
+    ))
+}
+
+/// The mean of some groups, without those so far from a point that they would drag it away.
+fn trimmed_mean(all: &Moments, own: &[u32], point: &[f64]) -> Vec<f64> {
+    let groups = own.iter().map(|&at| all.get(at as usize));
+    let squares =
+        Vec::from_iter(groups.clone().map(|it| (exact::between(it.mean, point), it.weight)));
+    let limit = 9.0 * weighted_quantile(&mut squares.clone(), 0.75).unwrap_or(f64::INFINITY);
+    let near = groups.zip(squares).filter(|(_, (squared, _))| *squared <= limit);
+    Moments::union(all.width(), near.map(|(group, _)| group)).get(0).mean.to_vec()
 }
