@@ -2,7 +2,8 @@
 //!
 //! Those of enough weight are cores, and two are in one cluster if their centres are within `eps`,
 //! or their rims within two thirds of that. In two dimensions this is about the paper's `2 eps`, which in many
-//! would join everything. Any other row or subcluster goes with the nearest core, if it is that near.
+//! would join everything. Any other row or subcluster goes with the nearest core, if it is that near,
+//! and the first of equals. A clustering costs one search among the cores for each subcluster.
 
 use serde::{Deserialize, Serialize};
 

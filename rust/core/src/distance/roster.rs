@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::lanes::{Axis, Probe, Readings, distances_to_point, first_lanes};
+use super::lanes::{Axis, Probe, Readings, distances_to_point, first_lanes, load};
+use super::powers::minkowski;
 use super::tile::{LANES, Line, set_lane};
-use super::{Bubble, Cloud, Metric, Norm, Source, blocks};
+use super::{Bubble, Cloud, Metric, Norm, Octet, Source, blocks};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result};
 
@@ -22,9 +23,7 @@ pub struct Roster<'a> {
 impl<'a> Roster<'a> {
     pub fn new(source: Source<'a>, members: Vec<u32>) -> Self {
         let mut panels = Vec::new();
-        if let Source::Points(cloud) = source
-            && !matches!(cloud.metric().norm(), Norm::Power(_))
-        {
+        if let Source::Points(cloud) = source {
             let width = cloud.width();
             panels.resize(members.len().div_ceil(LANES) * width, Line([0.0; LANES]));
             for (at, row) in members.iter().map(|&member| cloud.row(member as usize)).enumerate() {
@@ -55,7 +54,9 @@ impl<'a> Roster<'a> {
     /// Roughly the cycles that one distance takes.
     pub fn cycles(&self) -> usize {
         match self.source {
-            Source::Points(cloud) if self.panels.is_empty() => 30 * cloud.width(),
+            Source::Points(cloud) if matches!(cloud.metric(), Metric::Minkowski(_)) => {
+                8 + 3 * cloud.width()
+            }
             Source::Points(cloud) => 2 + cloud.width() / 8,
             _ => 2,
         }
@@ -71,7 +72,7 @@ impl<'a> Roster<'a> {
         let out = &mut out[..rows.len()];
         out.iter_mut().for_each(|line| line.resize(count.next_multiple_of(LANES), 0.0));
         match self.source {
-            Source::Points(cloud) if !self.panels.is_empty() => {
+            Source::Points(cloud) => {
                 with_simd!(simd => self.measure(simd, cloud, rows, out))
             }
             source => {
@@ -95,7 +96,18 @@ impl<'a> Roster<'a> {
                 .map(move |line| line.0[row as usize % LANES])
         };
         let panels = self.panels.chunks_exact(width);
-        if let ([row], [line]) = (rows, &mut *out) {
+        if let Norm::Power(power) = metric.norm() {
+            let mut sizes = vec![Octet::default(); width];
+            for (line, &row) in out.iter_mut().zip(rows) {
+                for (at, out) in line.as_chunks_mut().0.iter_mut().enumerate() {
+                    let others = &self.panels[at / 2 * width..];
+                    for ((size, others), own) in sizes.iter_mut().zip(others).zip(point(row)) {
+                        *size = (load::<S, f64>(simd, &others.0, at % 2) - own).abs().into();
+                    }
+                    minkowski(simd, &mut sizes, power).store_array(out);
+                }
+            }
+        } else if let ([row], [line]) = (rows, &mut *out) {
             let point = Vec::from_iter(point(*row));
             for (out, panel) in line.as_chunks_mut().0.iter_mut().zip(panels) {
                 *out = distances_to_point(simd, metric.norm(), panel, &point);

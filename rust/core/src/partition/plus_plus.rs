@@ -4,7 +4,8 @@
 //! and the one that lowers the cost most is kept; the first drawn wins a tie. Reading the rows costs
 //! more than judging a candidate, so each pass over the rows keeps up to three of sixteen, and
 //! corrects the others' gains after each. That is about as greedy as the usual `2 + ln k`
-//! candidates for each centre. Time is O(n k d), and memory at most 22 bytes a row.
+//! candidates for each centre. Time is O(n k d), and memory at most 22 bytes a row, or 70 if
+//! rows are long.
 
 use fearless_simd::{f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
@@ -20,6 +21,8 @@ const CELL: usize = 32;
 const FAR: f32 = (1u128 << 110) as f32;
 /// Rows of up to this many coordinates keep their panels from pass to pass.
 const SHORT: usize = 4;
+/// Rows of at least this many keep their squares, from judging the candidates to keeping some.
+const LONG: usize = 32;
 
 /// How much each candidate would lower the cost.
 type Gains = [f64; LANES];
@@ -75,7 +78,7 @@ struct Field<'a> {
     /// For each row, a bit for each candidate that is nearer than that.
     nearer: Vec<u16>,
     /// For each task, if rows are so short that arranging them costs more than measuring them:
-    /// the lines of their panels.
+    /// the lines of their panels. If they are long: those of their squares to the candidates.
     panels: Vec<Vec<Line>>,
 }
 
@@ -184,7 +187,16 @@ impl Sweep<'_> {
         let mut panel = RowPanel::new(self.rows.frame.width());
         let width = self.rows.frame.width();
         let keeps_panels = self.kept.is_none() && width <= SHORT;
+        let keeps_squares = self.kept.is_none() && width >= LONG;
+        if keeps_squares {
+            self.panels.clear();
+        }
         for (index, offsets) in offsets.chunks(LANES).enumerate() {
+            if self.kept.is_some() && width >= LONG && !self.panels.is_empty() {
+                self.recall(offsets, &mut squares);
+                self.consume(simd, &squares, offsets, &mut gains);
+                continue;
+            }
             match self.panels.get(index * width..(index + 1) * width).filter(|_| keeps_panels) {
                 Some(lines) => panel.set_lines(lines),
                 None => {
@@ -193,9 +205,22 @@ impl Sweep<'_> {
                 }
             }
             panel.squares_to(simd, &self.candidates.panel, LANES, &mut squares);
+            if keeps_squares {
+                self.panels.extend(squares.iter().map(|line| Line(line.to_array())));
+            }
             self.consume(simd, &squares, offsets, &mut gains);
         }
         gains.map(|lanes| lanes.to_array().into_iter().map(f64::from).sum())
+    }
+
+    #[inline(always)]
+    fn recall<S: Simd>(&self, offsets: &[u32], squares: &mut [f32x16<S>; LANES]) {
+        for (lane, &at) in offsets.iter().enumerate() {
+            let known = &self.panels[at as usize / LANES * LANES..][..LANES];
+            for (squares, known) in squares.iter_mut().zip(known) {
+                squares[lane] = known.0[at as usize % LANES];
+            }
+        }
     }
 
     #[inline(always)]

@@ -13,8 +13,7 @@ use super::Linkage;
 use super::centroids::Centroids;
 use crate::base::{Control, Result, ensure_memory};
 use crate::distance::{Roster, Source, blocks};
-use crate::graph::number_groups;
-use crate::graph::{Edge, Unions, sort_edges};
+use crate::graph::{Edge, Unions, number_groups, sort_edges};
 
 /// Pairs of points that may merge, in either order.
 #[derive(Clone, Debug, Default)]

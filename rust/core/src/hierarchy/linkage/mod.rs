@@ -1,4 +1,5 @@
-//! Agglomerative clustering: merge the two nearest clusters until one is left.
+//! Agglomerative clustering: merge the two nearest clusters until one is left (Müllner, 2011).
+//! Time is about O(n^2 d), and near O(n log n) with an index in few dimensions.
 //!
 //! | linkage | from points | memory |
 //! | --- | --- | --- |

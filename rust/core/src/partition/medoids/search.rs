@@ -137,7 +137,8 @@ impl<'a> Swaps<'a> {
         let size = (all.len() / 32).max(8 * count).next_multiple_of(OCTET);
         let mut few = Vec::from_iter(rivals.iter().take(size).map(|it| it.1));
         let mut has_won = false;
-        for _ in (0..3).filter(|_| count > 1 && size <= rivals.len()) {
+        // With few rows for each medoid, a restart would cost as much as the descent did.
+        for _ in (0..(rivals.len() / size).min(3)).filter(|_| count > 1) {
             random.shuffle(&mut few);
             let mut other =
                 Self::new(self.points, few[size - count..].to_vec(), f64::INFINITY, self.control)?;
