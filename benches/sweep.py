@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from data import blobs, uniform
+from kmeans import each
 from rivals import RIVALS
 
 import shoal
@@ -113,7 +114,8 @@ def measure(name, change, who):
     """The seconds for each row, or for each call of one row. Refused calls are left out."""
     count = int((2000 if name in QUADRATIC else 10_000) * change.rows)
     X = change.convert(blobs(count, change.width, 10, spread=2, dtype=float))
-    singles = list(np.asarray(X)[:100])
+    matrices = list(np.array(np.asarray(X)[:100, np.newaxis], order="C"))
+    singles = [matrix[0] for matrix in matrices]
     refusals = (ValueError, MemoryError) if who == "shoal" else Exception
     try:
         ours = model_for(name, X, change)
@@ -131,10 +133,13 @@ def measure(name, change, who):
             learner.refresh()
 
     def one_row(call):
-        if who == "shoal":
-            return lambda: [getattr(model, f"{call}_one")(x) for x in singles]
-        call = {"learn": "partial_fit", "score": "score_samples"}.get(call, call)
-        return lambda: [getattr(model, call)(x[np.newaxis]) for x in singles]
+        def work():
+            if who == "shoal":
+                return each(getattr(model, f"{call}_one"), singles)()
+            name = {"learn": "partial_fit", "score": "score_samples"}.get(call, call)
+            return each(getattr(model, name), matrices)()
+
+        return work
 
     calls = {
         "fit": (lambda: model.fit(X), count),
@@ -172,6 +177,13 @@ def in_new_process(name, who):
         return pool.submit(measure_all, name, who).result()
 
 
+def fastest(rounds):
+    return {
+        title: {call: min(it[title].get(call, np.inf) for it in rounds) for call in calls}
+        for title, calls in rounds[0].items()
+    }
+
+
 def cell(ratio, is_marked):
     return f"{ratio:8.1f}{'!' if is_marked else ' '}".replace("nan", "  -")
 
@@ -199,13 +211,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=everyone)
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
+    parser.add_argument("--rounds", type=int, default=1, help="turns that each library gets")
     options = parser.parse_args()
     for pinned in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(pinned, None)
     print(f"{'':12}" + "".join(f"{name:>9}" for name in CHANGES))
     for name in options.names:
-        rivals = () if options.alone else RIVALS.get(name, ())
-        report(name, in_new_process(name, "shoal"), [in_new_process(name, it) for it in rivals])
+        libraries = ["shoal", *(() if options.alone else RIVALS.get(name, ()))]
+        rounds = [[in_new_process(name, who) for who in libraries] for _ in range(options.rounds)]
+        ours, *peers = map(fastest, zip(*rounds, strict=True))
+        report(name, ours, peers)
 
 
 if __name__ == "__main__":
