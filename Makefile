@@ -11,10 +11,9 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 demo: release
 	$(BIN)/python examples/drifting_stream.py
 
-# A compiler spends much of its time on one core, so the three builds overlap, each in its own folder.
-test: $(VENV)/test $(VENV)/build
-	$(MAKE) --jobs=3 lint test-rust develop
-	$(MAKE) test-python
+# Installs and compilers spend much of their time on one core, so they overlap, each build in its own folder.
+test:
+	$(MAKE) --jobs=3 test-python test-rust lint $(ALSO)
 
 lint: $(VENV)/test
 	$(BIN)/ruff format --check
@@ -78,3 +77,7 @@ $(BIN)/python:
 $(addprefix $(VENV)/,build test spark wheel bench): pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(if $(filter-out bench,$(@F)),--no-compile) --group $(@F)
 	touch $@
+
+# Installs into one environment take turns.
+$(VENV)/test: | $(VENV)/build
+$(VENV)/spark: | $(VENV)/test

@@ -1,6 +1,6 @@
 """The peers of each estimator in `sweep.py`.
 
-A rival takes the parameters of our model, and returns one of its own. It raises if it has no such model.
+A rival takes the parameters of our model, and returns one of its own, or raises if it has none.
 """
 
 import importlib

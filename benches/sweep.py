@@ -1,9 +1,9 @@
 """Looks for cliffs and losses: `python benches/sweep.py [NAME ...]`.
 
 Each estimator is timed through each call on a plain input, then with one thing changed. A cell is
-the time over that of the plain input, and a `!` marks one that is over twice what the change explains.
-Where a call has peers, a second line gives the fastest one's time over ours, and a `!` marks less
-than 2. Each library runs in a process of its own. Set SHOAL_SIMD=avx2 for that level.
+the time over that of the plain input, and a `!` marks one that is over twice what the change
+explains. Where a call has peers, a second line gives the fastest one's time over ours, and a `!`
+marks less than 2. Each library runs in a process of its own. Set SHOAL_SIMD=avx2 for that level.
 """
 
 import argparse

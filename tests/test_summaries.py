@@ -86,6 +86,13 @@ def test_far_outliers_do_not_use_up_the_budget(name, width):
     assert model.subcluster_weights_.sum() == pytest.approx(len(X))
 
 
+def test_crowding_outliers_leaves_a_subcluster_for_every_cluster():
+    X = np.r_[np.arange(4) / 1000, np.arange(100, 1800, 100)][:, np.newaxis]
+    model = shoal.KMedians(10, max_subclusters=20, random_state=0)
+    model.partial_fit(X, sample_weight=[1000] * 4 + [1] * 17)
+    assert len(np.unique(model.cluster_centers_)) == 10
+
+
 def test_few_distinct_rows_lose_nothing():
     X = np.random.default_rng(0).integers(6, size=(20_000, 2))
     model = shoal.AgglomerativeClustering(max_subclusters=100).fit_stream(X)

@@ -62,6 +62,7 @@ __all__ = [
     "soft_labels",
     "subclusters",
     "suggest_eps",
+    "transposed",
 ]
 
 _Rows: TypeAlias = NDArray[np.floating[Any]]

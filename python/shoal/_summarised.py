@@ -59,7 +59,7 @@ class SummarisedEstimator(StreamingEstimator):
 
     def _summary(self, compute_labels: bool = True) -> _core.Summary:
         count = getattr(self, "n_clusters", None)
-        # Making room merges a quarter of the subclusters.
+        # Making room merges up to half of the subclusters.
         least = 2 * int(count) if isinstance(count, (int, np.integer)) else 0
         return {
             "max_subclusters": max(int(self.max_subclusters), least),

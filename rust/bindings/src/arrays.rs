@@ -151,7 +151,7 @@ pub fn transposed<'py>(columns: Array<'py>) -> PyResult<Bound<'py, PyAny>> {
     ) -> PyResult<Bound<'py, PyAny>> {
         let mut rows = zeros::<T>(py, shape, "a copy of X in C order")?;
         let out = rows.as_slice_mut()?;
-        Call::plain(py, None)
+        Call::plain(py, Some(1))
             .read(values.len(), |control| transpose(values, shape[1].max(1), out, control))?;
         Ok(rows.as_any().clone())
     }

@@ -6,18 +6,17 @@ use super::{Control, Result};
 const BAND: usize = 8;
 
 /// Fills `rows` from `width` columns, at least one, that lie one after another.
-pub fn transpose<T: Copy + Send + Sync>(
+pub fn transpose<T: Copy>(
     columns: &[T],
     width: usize,
     rows: &mut [T],
     control: &Control,
 ) -> Result<()> {
     let (height, size) = (columns.len() / width, (8192 / width).max(64));
-    let tasks = (0..height).step_by(size).zip(rows.chunks_mut(size * width));
-    control.map(columns.len(), tasks, |(first, rows)| {
-        let count = rows.len() / width;
+    for (first, rows) in (0..height).step_by(size).zip(rows.chunks_mut(size * width)) {
+        control.check()?;
+        let (count, banded) = (rows.len() / width, width / BAND * BAND);
         let column = |axis: usize| &columns[axis * height + first..][..count];
-        let banded = width / BAND * BAND;
         for axis in (0..banded).step_by(BAND) {
             let band: [_; BAND] = std::array::from_fn(|at| column(axis + at));
             for row in 0..count {
@@ -29,7 +28,6 @@ pub fn transpose<T: Copy + Send + Sync>(
                 .zip(column(axis))
                 .for_each(|(row, value)| row[axis] = *value);
         }
-        Ok(())
-    })?;
+    }
     Ok(())
 }

@@ -4,8 +4,7 @@
 //! and the one that lowers the cost most is kept; the first drawn wins a tie. Reading the rows costs
 //! more than judging a candidate, so each pass over the rows keeps up to three of sixteen, and
 //! corrects the others' gains after each. That is about as greedy as the usual `2 + ln k`
-//! candidates for each centre. Time is O(n k d), and memory at most 22 bytes a row, or 70 if
-//! rows are long.
+//! candidates for each centre. Time is O(n k d).
 
 use fearless_simd::{f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
@@ -26,6 +25,15 @@ const LONG: usize = 32;
 
 /// How much each candidate would lower the cost.
 type Gains = [f64; LANES];
+
+/// The memory that seeding takes for each row of this width.
+pub fn bytes_per_row(width: usize) -> usize {
+    match width {
+        ..=SHORT => 6 + 4 * width,
+        LONG.. => 6 + 4 * LANES,
+        _ => 6,
+    }
+}
 
 /// Up to `count` rows: fewer if all others coincide with those.
 pub fn plus_plus(
@@ -190,6 +198,7 @@ impl Sweep<'_> {
         let keeps_squares = self.kept.is_none() && width >= LONG;
         if keeps_squares {
             self.panels.clear();
+            self.panels.reserve_exact(offsets.len().next_multiple_of(LANES));
         }
         for (index, offsets) in offsets.chunks(LANES).enumerate() {
             if self.kept.is_some() && width >= LONG && !self.panels.is_empty() {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::plus_plus::plus_plus;
+use super::plus_plus::{bytes_per_row, plus_plus};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Points, Random, Result, ensure_memory, require};
 use crate::distance::{Metric, Rows, blocks};
@@ -37,7 +37,8 @@ impl Seeding {
         random: &mut Random,
         control: &Control,
     ) -> Result<Points> {
-        let bytes = 8.0 * rows.len() as f64 + 16.0 * count as f64 * rows.width() as f64;
+        let each = if matches!(self, Self::PlusPlus) { 2 + bytes_per_row(rows.width()) } else { 8 };
+        let bytes = each as f64 * rows.len() as f64 + 16.0 * count as f64 * rows.width() as f64;
         ensure_memory(bytes, "seeding from these rows", "learn them in smaller chunks")?;
         let chosen = match self {
             Self::PlusPlus => plus_plus(rows, count, random, control)?,

@@ -62,7 +62,9 @@ fn crowd_strays(
     let mut strays = Vec::from_iter((0..all.len()).filter(|&at| is_stray[at]));
     let (weights, before) = (all.moments.weights(), strays.len());
     let share = strays.iter().map(|&at| weights[at]).sum::<f64>() / weights.iter().sum::<f64>();
-    let room = ((share.max(STRAY_SHARE) * target as f64) as usize).max(1);
+    // Half the budget must be left in all, which is enough for any given number of clusters.
+    let needed = (2 * target).div_ceil(3).saturating_sub(all.len() - before);
+    let room = ((share.max(STRAY_SHARE) * target as f64) as usize).max(needed).max(1);
     while strays.len() > room {
         merge(all, pairs_among(all, &strays, random, control)?, strays.len() - room, 0.0);
         strays.retain(|&at| all.moments.weights()[at] > 0.0);
