@@ -27,6 +27,9 @@ test-rust:
 		SHOAL_SIMD=$$level cargo test --target-dir target/test --locked --quiet -p shoal-core || exit; \
 	done
 
+# The peers' idle threads would spin on the cores of the other workers.
+test-python: export OMP_NUM_THREADS := 1
+test-python: export OPENBLAS_NUM_THREADS := 1
 test-python: develop $(VENV)/test
 	$(BIN)/python -m mypy.stubtest shoal._core
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
