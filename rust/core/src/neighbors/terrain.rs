@@ -122,6 +122,11 @@ impl Terrain {
         Packet { hub: Hub::new(panel.len()), panel, inner, outer, lanes, readings, stack }
     }
 
+    #[inline(always)]
+    fn leaf(&self, leaf: usize) -> Weighed<'_> {
+        (self.tree.panel(leaf), &self.weights[leaf].0)
+    }
+
     /// Shows `surveyor` all that is within the outer radii of some `points` of `queries`.
     #[inline(always)]
     pub fn survey<S: Simd>(
@@ -140,10 +145,11 @@ impl Terrain {
             packet.hub.settle_amid(&packet.panel, points.len(), [&packet.inner, &packet.outer]);
         while let Some((node, open)) = packet.stack.pop() {
             let leaves = self.shape.nodes[node].leaves();
-            // The more axes, the less the box of a small node tells.
-            if is_tight && open == packet.lanes && leaves.len() <= width.div_ceil(2) {
+            // The more axes, the less the boxes within a small node tell.
+            let is_small = leaves.len() <= (width / 2).max(1);
+            if is_small && is_tight && open == packet.lanes {
                 for leaf in leaves {
-                    packet.sift(simd, (self.tree.panel(leaf), &self.weights[leaf].0), surveyor);
+                    packet.sift(simd, self.leaf(leaf), surveyor);
                 }
                 continue;
             }
@@ -156,15 +162,16 @@ impl Terrain {
             if open == 0 {
                 continue;
             }
-            if let Some([left, right]) = self.shape.children(node) {
+            if let Some([left, right]) = self.shape.children(node).filter(|_| !is_small) {
                 if leaves.len() > 512 {
                     control.check()?;
                 }
                 packet.stack.extend([(right, open), (left, open)]);
                 continue;
             }
-            let leaf = self.shape.first_leaf(node);
-            packet.show(simd, open, Some((self.tree.panel(leaf), &self.weights[leaf].0)), surveyor);
+            for leaf in leaves {
+                packet.show(simd, open, Some(self.leaf(leaf)), surveyor);
+            }
         }
         if is_tight {
             packet.show(simd, packet.lanes, None, surveyor);
