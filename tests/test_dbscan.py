@@ -30,10 +30,9 @@ def assert_is_scikit_learns(X, sample_weight=None, algorithm="auto", **parameter
     return ours, theirs
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("metric", METRICS, ids=str)
 @pytest.mark.parametrize(("width", "dtype"), [(2, "f"), (3, "d"), (7, "f"), (40, "d")])
-def test_fit_is_scikit_learns(algorithm, metric, width, dtype):
+def test_fit_is_scikit_learns(metric, width, dtype):
     width = 2 if metric["metric"] == "haversine" else width
     X = (make_blobs(1200, width, centers=6, random_state=width)[0] / 12).astype(dtype)
     reach = np.sort(shoal.pairwise_distances(X[:101], X.astype(float), **metric))[:, 6]
@@ -42,12 +41,13 @@ def test_fit_is_scikit_learns(algorithm, metric, width, dtype):
     eps = 1.01 * np.median(reach)
     expected = sklearn.cluster.DBSCAN(eps, min_samples=7, **metric)
     expected.fit(X.astype(float), sample_weight=weights)
-    model = shoal.DBSCAN(eps, min_samples=7, algorithm=algorithm, **metric)
-    assert_array_equal(model.fit_predict(X, sample_weight=weights), expected.labels_)
-    assert_array_equal(model.core_sample_indices_, expected.core_sample_indices_)
-    assert_array_equal(model.components_, X[expected.core_sample_indices_], strict=True)
-    assert_array_equal(model.predict(X), model.labels_)
-    assert set(model.point_types_) == {"core", "border", "noise"}
+    for algorithm in ALGORITHMS:
+        model = shoal.DBSCAN(eps, min_samples=7, algorithm=algorithm, **metric)
+        assert_array_equal(model.fit_predict(X, sample_weight=weights), expected.labels_)
+        assert_array_equal(model.core_sample_indices_, expected.core_sample_indices_)
+        assert_array_equal(model.components_, X[expected.core_sample_indices_], strict=True)
+        assert_array_equal(model.predict(X), model.labels_)
+        assert set(model.point_types_) == {"core", "border", "noise"}
 
 
 @given(

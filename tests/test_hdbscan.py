@@ -38,12 +38,14 @@ def test_the_tree_is_minimal(metric, X, min_samples, alpha, data):
 
 
 def naive_clusters(reach, size):
-    """From the definition: each cluster's rows, birth, stability and children, at every height."""
+    """From the definition: each cluster's rows, birth, stability and children."""
+    # Components change only at these.
+    heights = np.r_[reach.diagonal(), linkage(squareform(reach, checks=False))[:, 2]]
 
     def grow(rows, birth):
         cluster = {"rows": rows, "birth": birth, "stability": 0, "children": []}
         last = 1 / birth
-        for height in np.unique(reach[np.ix_(rows, rows)])[::-1]:
+        for height in np.intersect1d(reach[np.ix_(rows, rows)], heights)[::-1]:
             level = 1 / height if height else np.inf
             cluster["stability"] += len(rows) * (level - last)
             parts = connected_components(reach[np.ix_(rows, rows)] < height)[1]

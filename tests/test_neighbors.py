@@ -23,28 +23,27 @@ def rows(count, width, dtype=float, seed=0):
     return np.random.default_rng(seed).uniform(-1.5, 1.5, (count, width)).astype(dtype)
 
 
-@TREES
 @pytest.mark.parametrize("metric", METRICS, ids=str)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("width", [2, 30])
-def test_queries_are_scikit_learns(tree, metric, dtype, width):
+def test_queries_are_scikit_learns(metric, dtype, width):
     width = 2 if metric["metric"] == "haversine" else width
     X, queries = rows(3000, width, dtype), rows(100, width, dtype, seed=1)
-    ours, theirs = tree(X, **metric), sklearn.neighbors.BallTree(X, **metric)
-    for k in 1, 10, 50:
-        (distances, indices), expected = ours.query(queries, k), theirs.query(queries, k)
-        assert_allclose(distances, expected[0], rtol=1e-12)
-        assert_array_equal(indices, expected[1])
-    radii = distances[:, 20:22].mean(axis=1)
-    options = {"return_distance": True, "sort_results": True}
-    found = zip(*ours.query_radius(queries, radii, **options), strict=True)
-    expected = zip(*theirs.query_radius(queries, radii, **options), strict=True)
-    for (indices, distances), (their_indices, their_distances) in zip(found, expected, strict=True):
-        assert_array_equal(indices, their_indices)
-        assert_allclose(distances, their_distances, rtol=1e-12)
-    counts = ours.query_radius(queries, radii[0], count_only=True)
-    assert_array_equal(counts, theirs.query_radius(queries, radii[0], count_only=True))
-    assert_array_equal(counts, [len(each) for each in ours.query_radius(queries, radii[0])])
+    theirs = sklearn.neighbors.BallTree(X, **metric)
+    nearest, options = theirs.query(queries, 50), {"return_distance": True, "sort_results": True}
+    radii = nearest[0][:, 20:22].mean(axis=1)
+    within = theirs.query_radius(queries, radii, **options)
+    counts = theirs.query_radius(queries, radii[0], count_only=True)
+    for ours in shoal.BallTree(X, **metric), shoal.KDTree(X, **metric):
+        for k in 1, 10, 50:
+            distances, indices = ours.query(queries, k)
+            assert_allclose(distances, nearest[0][:, :k], rtol=1e-12)
+            assert_array_equal(indices, nearest[1][:, :k])
+        indices, distances = ours.query_radius(queries, radii, **options)
+        assert [each.tolist() for each in indices] == [each.tolist() for each in within[0]]
+        assert_allclose(np.concatenate(distances), np.concatenate(within[1]), rtol=1e-12)
+        assert_array_equal(ours.query_radius(queries, radii[0], count_only=True), counts)
+        assert_array_equal([len(each) for each in ours.query_radius(queries, radii[0])], counts)
 
 
 @TREES

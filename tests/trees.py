@@ -3,7 +3,6 @@
 import numpy as np
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
-from sklearn.metrics import adjusted_rand_score
 
 import shoal
 
@@ -37,4 +36,5 @@ def distances(X, metric="euclidean"):
 
 def assert_same_partition(labels, expected):
     np.testing.assert_array_equal(np.equal(labels, -1), np.equal(expected, -1))
-    assert adjusted_rand_score(labels, expected) == 1
+    ours, theirs = np.asarray(labels).tolist(), np.asarray(expected).tolist()
+    assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))

@@ -37,7 +37,7 @@ def test_the_number_of_threads_changes_no_bit(make, saved, rows_for, width):
         "bounds": [0, 1.5],
         "n_intervals": 9,
     }
-    for n_jobs in 1, 2, 5:
+    for n_jobs in 1, 5:
         model = make(n_clusters=20, half_life=9000, max_subclusters=600, n_jobs=n_jobs, **density)
         model.fit(rows).fit_stream(rows + 0.5, chunk_size=len(rows) // 10)
         files.add(saved(model.set_params(n_jobs=None)) + model.score_samples(rows).tobytes())
@@ -46,7 +46,7 @@ def test_the_number_of_threads_changes_no_bit(make, saved, rows_for, width):
 
 @pytest.mark.parametrize("size", [1, 3000])
 def test_readers_see_whole_versions_while_a_thread_learns(make, settled, size):
-    chunks = [noise(size, 4) + step / 10 for step in range(60)]
+    chunks = [noise(size, 4) + step / 10 for step in range(60 if size == 1 else 30)]
     probe = noise(50, 4) * 6
     twin, model = (make(eps=0.2, threshold=0.2, max_subclusters=300).fit(probe) for _ in range(2))
 

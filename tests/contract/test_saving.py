@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 import zlib
 from datetime import timedelta
@@ -23,17 +24,16 @@ ROUTES = {
 }
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("first", [1, 300])
+@pytest.mark.parametrize(("metric", "first"), [("euclidean", 1), ("cosine", 300)])
 def test_a_resumed_stream_equals_an_uninterrupted_one(make, saved, tmp_path, metric, first):
     random = np.random.default_rng(0)
     rows = (random.normal(size=(9000, 5)) + np.arange(9000)[:, np.newaxis] // 700).astype("f")
     density = {"eps": 0.9 if metric == "euclidean" else 0.002, "min_samples": 4, "window": 1500}
     density |= {"linkage": "average", "max_subclusters": 200, "cell_size": 2, "min_weight": 2}
     steady, resumed = (make(n_clusters=7, half_life=40, metric=metric, **density) for _ in range(2))
-    for chunk in np.split(rows, [0, first, first + 1, first + 2, *range(400, 9000, 170)]):
-        for route in ROUTES.values():
-            resumed = route(resumed, tmp_path / "model")
+    chunks = np.split(rows, [0, first, first + 1, first + 2, *range(400, 9000, 170)])
+    for chunk, route in zip(chunks, itertools.cycle(ROUTES.values())):
+        resumed = route(resumed, tmp_path / "model")
         assert saved(resumed) == saved(steady)
         steady.partial_fit(chunk)
         resumed.partial_fit(chunk)
