@@ -69,3 +69,8 @@ def test_steps_have_labels_even_if_the_model_keeps_none(X):
     (step,) = model.stream([X])
     assert_array_equal(step.labels, model.predict(X))
     assert model.transform([]).shape == (0, len(model.subcluster_centers_))
+
+
+def test_a_new_number_of_clusters_keeps_the_clock(X):
+    model = shoal.Birch(half_life=10).advance(100).set_params(n_clusters=2).refresh()
+    assert model.partial_fit(X, timestamps=90).subcluster_weights_.sum() == pytest.approx(300)

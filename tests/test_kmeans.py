@@ -223,3 +223,17 @@ def test_two_centres_do_not_depend_on_the_scale_of_the_weights():
         for weight in (1, 1e-300)
     )
     assert_allclose(tiny, plain, rtol=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_rows_that_are_mostly_repeats_count_with_their_weights(metric):
+    random = np.random.default_rng(0)
+    kinds = np.r_[random.normal(size=(59, 3)), np.zeros((1, 3))]
+    X, weights = kinds[random.integers(60, size=3000)], random.integers(3, size=3000)
+    model = shoal.KMeans(5, metric=metric, tol=0, random_state=0).fit(X, sample_weight=weights)
+    again = shoal.KMeans(5, metric=metric, init=model.cluster_centers_, max_iter=1)
+    again.fit(X, sample_weight=weights)
+    assert_array_equal(model.labels_, again.labels_)
+    assert_allclose(model.cluster_centers_, again.cluster_centers_, atol=1e-12)
+    assert model.inertia_ == pytest.approx(again.inertia_)
+    assert [it.weight for it in model.clusters_] == [it.weight for it in again.clusters_]

@@ -197,7 +197,8 @@ class Estimator(Routable):
         """Write the model to a file, atomically. `shoal.load` reads it."""
         cls = self._saved_class()
         parameters = {name: getattr(self, name) for name in defaults_of(cls)}
-        _files.write(path, cls.__name__, parameters, self._model)
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        _files.write(path, _files.Saved(cls.__name__, parameters, output, self._model))
 
     def _saved_class(self) -> type[Estimator]:
         return next(cls for cls in type(self).__mro__ if cls is _estimator_named(cls.__name__))
@@ -240,11 +241,13 @@ def load(path: Path) -> Any:
 
     Raises `ValueError` for a file that is damaged, not a model, or from a newer shoal.
     """
-    name, parameters, model = _files.read(path)
+    name, parameters, output, model = _files.read(path)
     cls = _estimator_named(name)
     if cls is None or parameters.keys() - defaults_of(cls).keys():
         raise ValueError(f"the model file holds a {name!r} that needs a newer shoal")
-    estimator = cls(**parameters)
+    estimator: Any = cls(**parameters)
+    if output is not None and hasattr(estimator, "set_output"):
+        estimator.set_output(transform=output)
     if model is not None:
         estimator._model = model
     return estimator

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,15 +23,25 @@ if TYPE_CHECKING:
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
-def write(path: Path, name: str, parameters: dict[str, Any], model: _core.Model | None) -> None:
+class Saved(NamedTuple):
+    estimator: str
+    parameters: dict[str, Any]
+    # What `set_output` asked for.
+    output: str | None
+    model: _core.Model | None
+
+
+def write(path: Path, saved: Saved) -> None:
     """Replace the file at `path` whole, or leave it as it was."""
     import json
 
+    name, parameters, output, model = saved
     for key in [key for key, value in parameters.items() if callable(value)]:
         del parameters[key]
         message = f"a model file holds no code, so {key} will load as its default; pickle keeps it"
         warnings.warn(message, stacklevel=3)
     fields = {"estimator": name, "parameters": parameters, "features": model and model.names()}
+    fields |= {"output": output} if output else {}
     data = _core.encode(json.dumps(fields, default=_to_json), model)
 
     target = os.path.realpath(path)
@@ -49,7 +59,7 @@ def write(path: Path, name: str, parameters: dict[str, Any], model: _core.Model 
             os.remove(draft)
 
 
-def read(path: Path) -> tuple[str, dict[str, Any], _core.Model | None]:
+def read(path: Path) -> Saved:
     import json
 
     with open(path, "rb") as file:
@@ -58,7 +68,8 @@ def read(path: Path) -> tuple[str, dict[str, Any], _core.Model | None]:
         fields = json.loads(header, object_hook=_from_json)
         if model is not None and fields["features"] is not None:
             model.adopt_names(as_names(fields["features"]))
-        return str(fields["estimator"]), dict(fields["parameters"]), model
+        name, parameters = str(fields["estimator"]), dict(fields["parameters"])
+        return Saved(name, parameters, fields.get("output"), model)
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise ValueError(f"the model file is damaged: bad parameters ({error})") from error
 

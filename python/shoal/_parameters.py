@@ -33,8 +33,10 @@ class Parameterised:
         return self
 
     def _check_parameters(self) -> None:
-        for name, rule in self._rules.items():
-            rule.check(name, getattr(self, name))
+        cls: type = type(self)
+        for name, rule, default in _checks_of(cls):
+            if (value := getattr(self, name)) is not default:
+                rule.check(name, value)
 
     def __repr__(self) -> str:
         defaults = defaults_of(type(self))
@@ -56,3 +58,13 @@ def _read_signature(cls: type) -> dict[str, Any]:
         for parameter in parameters
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
+
+
+@functools.cache
+def _checks_of(cls: Any) -> list[tuple[str, Rule, object]]:
+    """Each rule, and the default if it allows that. Checking those would take half a tiny fit."""
+    defaults, unmatched = defaults_of(cls), object()
+    return [
+        (name, rule, default if rule.allows(default := defaults.get(name)) else unmatched)
+        for name, rule in cls._rules.items()
+    ]

@@ -114,10 +114,14 @@ def _essence(name: str, value: Any) -> object:
         return as_span(value)
     if name == "metric":
         return as_metric(str(value))[0]
+    if isinstance(value, str):
+        return value
     if isinstance(value, (int, float, np.number, np.bool_)):
         return float(value)
+    if value is None:
+        return False
     if rules.ARRAY.allows(value):
         return zlib.crc32(as_floats(value, name).astype(np.float64).tobytes())
     if isinstance(value, Mapping):
         return {key: np.asarray(each).item() for key, each in value.items()}
-    return value if isinstance(value, str) else value is not None
+    return True

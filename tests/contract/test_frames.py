@@ -62,7 +62,7 @@ def test_names_last_until_the_next_fit(make, X, saved, numbered, tmp_path):
     assert model.partial_fit(frame).feature_names_in_.tolist() == NAMES
 
 
-def test_output_can_be_a_frame(cls, make, X):
+def test_output_can_be_a_frame(cls, make, X, tmp_path):
     if not hasattr(cls, "transform"):
         pytest.skip(f"{cls.__name__} has no transform")
     for check in (
@@ -75,9 +75,10 @@ def test_output_can_be_a_frame(cls, make, X):
         "check_get_feature_names_out_error",
     ):
         getattr(estimator_checks, check)(cls.__name__, make(threshold=0.1, n_clusters=2))
-    assert isinstance(
-        sklearn.clone(make().set_output(transform="polars")).fit_transform(X), pl.DataFrame
-    )
+    model = sklearn.clone(make().set_output(transform="polars"))
+    assert isinstance(model.fit_transform(X), pl.DataFrame)
+    model.save(tmp_path / "model")
+    assert isinstance(shoal.load(tmp_path / "model").transform(X), pl.DataFrame)
 
 
 def test_weights_are_routed(make, X, table):

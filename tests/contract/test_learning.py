@@ -145,6 +145,11 @@ def test_merge_with_an_empty_model_or_itself(make, X, table):
         assert_allclose(table(model.merge(model))[:, 0], 2 * before[:, 0])
 
 
+def test_merge_counts_rows_without_weight(make, X):
+    weightless = shoal.Chunk(X[:7], sample_weight=0, ids=len(X) + np.arange(7))
+    assert make().fit(X).merge(make().fit_stream(weightless)).n_seen_ == len(X) + 7
+
+
 def test_merge_refuses_what_does_not_fit(make, X, saved):
     model = make().fit(X)
     before = saved(model)

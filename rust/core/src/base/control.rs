@@ -1,6 +1,6 @@
 //! What one call may use, how many threads and until when, and how far it has come.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
@@ -101,37 +101,52 @@ impl<'a> Control<'a> {
     pub fn map<Task, Output: Send>(
         &self,
         cycles: usize,
-        tasks: impl Iterator<Item = Task> + Send,
+        mut tasks: impl Iterator<Item = Task> + Send,
         run: impl Fn(Task) -> Result<Output> + Sync,
     ) -> Result<Vec<Output>> {
+        self.map_any(cycles, &mut tasks, &run)
+    }
+
+    /// Compiled once for each kind of task and output, and not for each of the many callers.
+    #[inline(never)]
+    fn map_any<Task, Output: Send>(
+        &self,
+        cycles: usize,
+        tasks: &mut (dyn Iterator<Item = Task> + Send),
+        run: &(dyn Fn(Task) -> Result<Output> + Sync),
+    ) -> Result<Vec<Output>> {
         let checked = |task| self.check().and_then(|()| run(task));
-        let threads = self.threads_for(cycles).min(tasks.size_hint().1.unwrap_or(usize::MAX));
+        let (fewest, most) = tasks.size_hint();
+        let threads = self.threads_for(cycles).min(most.unwrap_or(usize::MAX));
+        let mut outputs = Vec::with_capacity(fewest);
         if threads <= 1 {
-            return tasks.map(checked).collect();
-        }
-        let queue = Mutex::new(tasks.enumerate());
-        let next = || queue.lock().ok()?.next();
-        let results = Mutex::new((Vec::new(), 0));
-        let workers = AtomicUsize::new(0);
-        let drain = || {
-            workers.fetch_add(1, Relaxed);
-            let mut done = Vec::new();
-            while let Some((position, task)) = next() {
-                done.push((position, checked(task)));
-                if matches!(done.last(), Some((_, Err(_)))) {
-                    break;
-                }
+            for task in tasks {
+                outputs.push(checked(task)?);
             }
-            let mut results = results.lock().expect("appending does not panic");
-            results.0.append(&mut done);
-            results.1 += 1;
+            return Ok(outputs);
+        }
+        let queue = Mutex::new((tasks, Vec::with_capacity(fewest)));
+        let drain = || {
+            let mut done: Option<(usize, Result<Output>)> = None;
+            while let Ok(mut queue) = queue.lock() {
+                let (tasks, results) = &mut *queue;
+                if let Some((position, result)) = done.take()
+                    && Option::insert(&mut results[position], result).is_err()
+                {
+                    return;
+                }
+                let (position, Some(task)) = (results.len(), tasks.next()) else { return };
+                results.push(None);
+                drop(queue);
+                done = Some((position, checked(task)));
+            }
         };
         pool::share(threads - 1, &drain, &|| drop(self.check()));
-        let (mut results, finished) = results.into_inner().expect("appending does not panic");
-        assert_eq!(finished, workers.into_inner(), "a helper thread panicked");
         self.check()?;
-        results.sort_unstable_by_key(|(position, _)| *position);
-        results.into_iter().map(|(_, result)| result).collect()
+        for result in queue.into_inner().expect("no task is handed out in a panic").1 {
+            outputs.push(result.expect("a helper thread panicked")?);
+        }
+        Ok(outputs)
     }
 }
 

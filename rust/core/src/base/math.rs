@@ -13,7 +13,7 @@ const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 const ROUNDER: f64 = (3u64 << 51) as f64;
 const MANTISSA_BITS: u32 = 52;
 
-/// `e^x` for `x` up to 0, within a few roundings. It is 0 where it would not be a normal number.
+/// `e^x` for `x` up to 700, within a few roundings. It is 0 where it would not be a normal number.
 #[inline(always)]
 pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     const LEAST: f64 = -708.0;

@@ -4,6 +4,8 @@ use std::ops::{Index, IndexMut, Range};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Control, transpose};
+
 /// Borrowed numbers of either float type.
 #[derive(Clone, Copy, Debug)]
 pub enum Values<'a> {
@@ -154,8 +156,17 @@ impl Points {
 
     /// There must be a point.
     pub fn transposed(&self) -> Self {
-        let column = |axis| self.iter().map(move |point| point[axis]);
-        Self::new(self.len(), (0..self.width).flat_map(column).collect())
+        let mut turned = Self::zeros(self.len(), self.width);
+        transpose(&self.values, self.len(), &mut turned.values, &Control::new(1))
+            .expect("nothing cancels it");
+        turned
+    }
+
+    /// Two different points.
+    #[inline]
+    pub fn pair_mut(&mut self, indices: [usize; 2]) -> [&mut [f64]; 2] {
+        let spans = indices.map(|index| index * self.width..(index + 1) * self.width);
+        self.values.get_disjoint_mut(spans).expect("the points differ")
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[f64]> + Clone {

@@ -8,9 +8,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Control, Matrix, Result};
-use crate::distance::{Bubble, Cloud, Extents, Metric, blocks};
-use crate::graph::{Unions, number_groups};
-use crate::neighbors::{Detail, Landmarks};
+use crate::distance::{Bubble, Cloud, Extents, Metric};
+use crate::graph::{SharedUnions, number_groups};
+use crate::neighbors::Landmarks;
 use crate::stream::{
     BatchMethod, Chunk, ClusterInfo, Grain, Label, Labels, Manner, NOISE, Predictor, WEIGHT_SLACK,
 };
@@ -63,35 +63,25 @@ impl BatchMethod for DenStream {
         }
         let landmarks = Landmarks::new(all.select(cores.iter().copied()));
         let bubbles = Vec::from_iter(cores.iter().map(|&row| bubble(row)));
+        let farthest = |a: Bubble, b| a.farthest(b, reach.sqrt() / 1.5).max(reach);
         // Of any two, the wider finds the other.
-        let farthest =
-            |a: Bubble, b| metric.of_reduced(a.farthest(b, reach.sqrt() / 1.5).max(reach));
-        let radii = Vec::from_iter(bubbles.iter().map(|own| farthest(*own, *own)));
-        let (cloud, mut unions) = (landmarks.cloud(), Unions::apart(cores.len()));
-        // Wide cores can each be near thousands, so they are searched a few at a time.
-        for block in blocks(0..cores.len(), 256) {
-            let (queries, radii) = (cloud.part(block.clone()), &radii[block.clone()]);
-            let near = landmarks.neighbors(control)?.within(
-                &queries,
-                radii,
-                Detail::Distances,
-                control,
-            )?;
-            for (own, found) in block.zip(&near) {
-                for (&other, &distance) in found.points.iter().zip(&found.distances) {
-                    let is_apart = unions.find(own as u32) != unions.find(other as u32);
-                    if is_apart && distance <= farthest(bubbles[own], bubbles[other as usize]) {
-                        unions.unite(own as u32, other as u32);
-                    }
+        let limit = |core: usize| farthest(bubbles[core], bubbles[core]);
+        let (neighbors, unions) = (landmarks.neighbors(control)?, SharedUnions::new(cores.len()));
+        neighbors.for_each_within(landmarks.cloud(), &limit, control, &|own, found| {
+            for other in
+                found.iter().filter(|it| unions.find(it.point()) != unions.find(own as u32))
+            {
+                if other.reduced() <= farthest(bubbles[own], bubbles[other.point() as usize]) {
+                    unions.unite(own as u32, other.point());
                 }
             }
-        }
+        })?;
         let labels =
             number_groups((0..cores.len() as u32).map(|core| unions.find(core)), cores.len());
         let claims = labels
             .into_iter()
             .zip(&bubbles)
-            .map(|(label, own)| (label, farthest(*own, Bubble::ROW)));
+            .map(|(label, own)| (label, metric.of_reduced(farthest(*own, Bubble::ROW))));
         let mut nuclei = Nuclei { landmarks, claims: claims.collect(), clusters: Vec::new() };
         let labels = nuclei.predict(chunk.matrix, control)?.into_long();
         nuclei.clusters = ClusterInfo::of_members(Some(&all), &labels, weight);

@@ -330,6 +330,7 @@ impl Learner for Dbscan {
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let other: &Self = same_kind(other)?;
         let Some(theirs) = other.window.as_deref() else {
+            self.course.seen += other.course.seen;
             return Ok(Vec::new());
         };
         let mut incoming = Incoming::of_window(theirs);

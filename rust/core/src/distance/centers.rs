@@ -196,6 +196,28 @@ impl Centers {
         });
     }
 
+    /// The labels of some rows, on all threads.
+    pub fn label(
+        &self,
+        rows: &Rows,
+        range: std::ops::Range<usize>,
+        control: &Control,
+    ) -> Result<Vec<u32>> {
+        let (mut labels, size) = (vec![0; range.len()], self.rows_per_task().max(128));
+        let cycles = range.len() * self.cycles_per_row();
+        control.map(
+            cycles,
+            blocks(range, size).zip(labels.chunks_mut(size)),
+            |(task, labels)| {
+                self.label_blocks(rows, task.clone(), |first, found| {
+                    labels[first - task.start..][..found.len()].copy_from_slice(found);
+                });
+                Ok(())
+            },
+        )?;
+        Ok(labels)
+    }
+
     /// Writes `answer(row, label)` for every row. Rows are checked as they are read.
     pub fn answer<T: Send>(
         &self,

@@ -176,6 +176,18 @@ impl<'a> Cloud<'a> {
         }
     }
 
+    /// The placed rows.
+    pub fn as_rows(&self) -> Rows<'_> {
+        let (values, height) = (Values::F64(&self.placing), self.len());
+        let matrix = if self.metric.is_on_globe() {
+            Matrix { values, height, width: 3 }
+        } else {
+            self.given()
+        };
+        let scales = (self.metric == Metric::Cosine).then(|| self.placing.clone());
+        Rows::known(matrix, scales, self.magnitude)
+    }
+
     /// A copy of all placed rows.
     pub fn placed(&self) -> Points {
         let mut points = Points::zeros(self.width(), self.len());

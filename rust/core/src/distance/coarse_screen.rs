@@ -50,7 +50,7 @@ impl<'a> CoarseScreen<'a> {
         if !(narrowest..=MOST_COORDINATES).contains(&width) || passes < 4 || count < 256 {
             return Ok(None);
         }
-        let size = (count / 8).min(256);
+        let size = (count / 8).min(256).min((count / 32).max(32_768 / width).max(32));
         let sample = rows.gather((0..size).map(|pick| pick * count / size));
         let sample = Rows::of_points(&sample, None);
         let Some(grain) = Grain::suiting(&sample, centers.frame()) else {

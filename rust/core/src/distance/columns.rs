@@ -13,7 +13,7 @@ impl<'a> Columns<'a> {
     /// There must be a row.
     pub fn new(source: Source<'a>, rows: Vec<u32>) -> Self {
         let Source::Points(cloud) = source else { return Self { source, rows, targets: None } };
-        let mut points = Points::zeros(cloud.width(), 0);
+        let mut points = Points::with_capacity(cloud.width(), rows.len());
         rows.iter().for_each(|&row| cloud.row(row as usize).copy_to(points.grow()));
         Self { source, rows, targets: Some(Targets::new(points, cloud.metric())) }
     }

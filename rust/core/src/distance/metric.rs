@@ -3,6 +3,7 @@
 //! Cosine places them on the unit sphere, and the two metrics of the globe on the unit sphere in
 //! three dimensions. Searches work on the *reduced* distance, which spares the function.
 
+use std::borrow::Cow;
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 use serde::{Deserialize, Serialize};
@@ -80,11 +81,12 @@ impl Metric {
     }
 
     /// One checked row, placed.
-    pub fn place(self, row: &[f64]) -> Vec<f64> {
+    #[inline]
+    pub fn place(self, row: &[f64]) -> Cow<'_, [f64]> {
         match row.len() {
-            2 if self.is_on_globe() => self.lift(row.into()).to_vec(),
-            1.. if self == Self::Cosine => self.position_of(row),
-            _ => row.to_vec(),
+            2 if self.is_on_globe() => self.lift(row.into()).to_vec().into(),
+            1.. if self == Self::Cosine => self.position_of(row).into(),
+            _ => row.into(),
         }
     }
 

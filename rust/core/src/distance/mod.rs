@@ -4,6 +4,7 @@
 
 mod bubbles;
 mod centers;
+mod chart;
 mod cloud;
 mod coarse;
 mod coarse_screen;
@@ -21,6 +22,7 @@ mod pairwise;
 mod powers;
 mod projected;
 mod quads;
+mod repeats;
 mod roster;
 mod rows;
 mod screen;
@@ -33,6 +35,7 @@ pub mod tile;
 
 pub use bubbles::{Bubble, Extents};
 pub use centers::{Centers, with_scratch};
+pub use chart::Chart;
 pub use cloud::Cloud;
 pub use coarse::CoarseRows;
 pub use coarse_screen::{CoarsePanel, CoarseScreen};
@@ -46,6 +49,7 @@ pub use norm::{NARROW, Norm};
 pub use pairwise::{pairwise, symmetric};
 pub use powers::raise;
 pub use projected::RowPanel;
+pub use repeats::Repeats;
 pub use roster::Roster;
 pub use rows::{
     Batch, Row, Rows, blocks, check_count, check_resolution, check_weight, check_weights,

@@ -29,34 +29,40 @@ pub fn symmetric<T: Lane>(
     out: &mut [T],
     control: &Control,
 ) -> Result<()> {
-    const STRIPE: usize = 256;
-    const TASK: usize = 64;
-    /// The rows that are mirrored side by side.
+    /// The rows that are measured, and those that are mirrored, side by side.
+    const BATCH: usize = 64;
     const TILE: usize = 16;
     let count = rows.len();
-    for stripe in blocks(0..count, STRIPE) {
-        let columns = Columns::new(source, rows[stripe.clone()].to_vec());
-        let tasks = rows[..stripe.end].chunks(TASK).zip(out.chunks_mut(TASK * count));
-        control.map(stripe.end * columns.cycles_per_row(), tasks, |(rows, out)| {
-            let mut found = Vec::new();
-            columns.fill(rows, &mut found);
-            for (out, found) in out.chunks_exact_mut(count).zip(found.chunks(columns.stride())) {
-                narrow(found, &mut out[stripe.clone()]);
+    // Each stripe reads all the rows before it, and measures its own pairs twice.
+    let size = (count / 4).next_multiple_of(TILE).clamp(TILE, 256);
+    let cycles = count * count / 16 * Columns::new(source, vec![rows[0]]).cycles_per_row();
+    control.map(cycles, out.chunks_mut(size * count).enumerate().rev(), |(stripe, out)| {
+        let own = stripe * size..count.min((stripe + 1) * size);
+        let (columns, mut found) = (Columns::new(source, rows[own.clone()].to_vec()), Vec::new());
+        for batch in blocks(0..own.end, BATCH) {
+            control.check()?;
+            columns.fill(&rows[batch.clone()], &mut found);
+            for (at, out) in out.chunks_exact_mut(count).enumerate() {
+                let column = found[at..].iter().step_by(columns.stride());
+                out[batch.clone()]
+                    .iter_mut()
+                    .zip(column)
+                    .for_each(|(out, it)| *out = T::from_f64(*it));
             }
-            Ok(())
-        })?;
-    }
+        }
+        Ok(())
+    })?;
     let halves = out.chunks_exact_mut(count).enumerate().map(|(row, all)| all.split_at_mut(row));
-    let (mut lefts, rights): (Vec<_>, Vec<_>) = halves.unzip();
-    control.map(count * count, lefts.chunks_mut(TILE).enumerate().rev(), |(tile, lefts)| {
-        for (column, right) in rights[..tile * TILE + lefts.len()].iter().enumerate() {
+    let (lefts, mut rights): (Vec<_>, Vec<_>) = halves.unzip();
+    control.map(count * count, rights.chunks_mut(TILE).enumerate(), |(tile, rights)| {
+        let first = tile * TILE;
+        for (column, left) in lefts.iter().enumerate().skip(first) {
             // Each column is far from the last, so the processor does not foresee it.
-            let ahead = column + 2 * TILE;
-            for at in [0, TILE / 2, TILE - 1].into_iter().filter(|_| ahead < tile * TILE) {
-                prefetch(rights[ahead].as_ptr().wrapping_add(tile * TILE + at - ahead));
+            if let Some(ahead) = lefts.get(column + 2 * TILE) {
+                [0, TILE / 2, TILE - 1].iter().for_each(|at| prefetch(&ahead[first + at]));
             }
-            for (row, left) in (tile * TILE..).zip(&mut *lefts).filter(|(row, _)| *row > column) {
-                left[column] = right[row - column];
+            for ((row, right), value) in (first..).zip(&mut *rights).zip(&left[first..]) {
+                right[column - row] = *value;
             }
         }
         Ok(())

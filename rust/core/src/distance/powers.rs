@@ -39,8 +39,12 @@ pub(super) fn minkowski<S: Simd>(simd: S, sizes: &mut [Octet], power: f64) -> f6
     // Relative to the largest, no power overflows.
     let (mut unit, mut sum) = (f64x8::splat(simd, f64::MIN_POSITIVE), f64x8::splat(simd, 0.0));
     sizes.iter().for_each(|size| unit = unit.max(size.load(simd)));
-    sizes.iter_mut().for_each(|size| *size = (size.load(simd) / unit).into());
+    let (one, scale) = (f64x8::splat(simd, 1.0), f64x8::splat(simd, 1.0) / unit);
+    for size in sizes.iter_mut() {
+        *size =
+            size.load(simd).simd_lt(unit).select((size.load(simd) * scale).min(one), one).into();
+    }
     raise(simd, sizes, power);
     sizes.iter().for_each(|share| sum += share.load(simd));
-    sum.simd_gt(0.0).select(unit / exp(ln(sum.max(1.0)) / -power), sum)
+    sum.simd_gt(0.0).select(unit * exp(ln(sum.max(1.0)) * power.recip()), sum)
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::{Metric, exact};
 use crate::base::simd::{self, with_simd};
-use crate::base::{Control, Error, Matrix, Points, Result, Values, require};
+use crate::base::{Control, Error, Gatherer, Matrix, Points, Result, Values, require};
 
 /// Values up to this size keep every weighted sum of squares finite.
 pub(super) const LARGEST_VALUE: f64 = 1e100;
@@ -158,6 +158,23 @@ impl<'a> Rows<'a> {
     /// The same without a pass over them, for work that needs no [`Self::magnitude`].
     pub fn unmeasured(points: &'a Points) -> Self {
         Self { matrix: points.as_matrix(), weights: None, scales: None, magnitude: LARGEST_VALUE }
+    }
+
+    /// Rows that were checked before.
+    pub(super) fn known(matrix: Matrix<'a>, scales: Option<Vec<f64>>, magnitude: f64) -> Self {
+        Self { matrix, weights: None, scales, magnitude }
+    }
+
+    /// Copies of the chosen rows, of the same float type and with these weights.
+    pub fn select<'b>(
+        &self,
+        (chosen, weights): (&[impl Into<u64> + Copy + Sync], Option<&'b [f64]>),
+        space: &'b mut Gatherer,
+        control: &Control,
+    ) -> Result<Rows<'b>> {
+        let metric = if self.scales.is_some() { Metric::Cosine } else { Metric::Euclidean };
+        let matrix = space.rows(self.matrix, chosen, control)?;
+        Ok(Rows { weights, ..Rows::new(matrix, None, metric, control)? })
     }
 
     /// As [`Self::new`], for all the rows of a batch fit, which must have something to fit.

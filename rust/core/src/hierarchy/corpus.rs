@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Control, Error, Matrix, Result, Values, ensure_memory};
+use crate::base::{Control, Error, Gatherer, Matrix, Result, ensure_memory};
 use crate::distance::{
     Bubble, Cloud, Extents, Metric, Roster, Row, Source, blocks, largest_distance,
 };
@@ -181,16 +181,19 @@ impl Corpus {
     ) -> Result<Vec<Label>> {
         let mut all = self.by_row(labels.to_vec(), NOISE);
         let predicted = self.answer_weightless(given, predict)?;
-        self.weightless().into_iter().zip(predicted).for_each(|(row, label)| all[row] = label);
+        self.weightless()
+            .into_iter()
+            .zip(predicted)
+            .for_each(|(row, label)| all[row as usize] = label);
         Ok(all)
     }
 
-    fn weightless(&self) -> Vec<usize> {
+    fn weightless(&self) -> Vec<u32> {
         if self.count() == self.rows {
             return Vec::new();
         }
         let has_weight = self.by_row(vec![true; self.count()], false);
-        (0..self.rows).filter(|&row| !has_weight[row]).collect()
+        (0..self.rows as u32).filter(|&row| !has_weight[row as usize]).collect()
     }
 
     /// The answers for the rows without weight, in order. `given` is the matrix that was fitted.
@@ -199,20 +202,9 @@ impl Corpus {
         given: Matrix,
         answer: impl Fn(Matrix) -> Result<Vec<T>>,
     ) -> Result<Vec<T>> {
-        let mut answers = Vec::new();
+        let (mut answers, mut space) = (Vec::new(), Gatherer::default());
         for rows in self.weightless().chunks(1 + MOST_COPIED / given.width.max(1)) {
-            let (mut singles, mut doubles) = (Vec::new(), Vec::new());
-            for &row in rows {
-                match given.row(row) {
-                    Values::F32(values) => singles.extend_from_slice(values),
-                    Values::F64(values) => doubles.extend_from_slice(values),
-                }
-            }
-            let values = match given.values {
-                Values::F32(_) => Values::F32(&singles),
-                Values::F64(_) => Values::F64(&doubles),
-            };
-            answers.append(&mut answer(Matrix { values, height: rows.len(), width: given.width })?);
+            answers.append(&mut answer(space.rows(given, rows, &Control::new(1))?)?);
         }
         Ok(answers)
     }

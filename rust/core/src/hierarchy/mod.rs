@@ -1,5 +1,6 @@
 //! Methods that order all rows in a tree, and cut clusters from that.
 
+mod charted;
 mod corpus;
 mod cuts;
 mod divisive;
@@ -11,3 +12,6 @@ mod reachability;
 
 pub use corpus::Corpus;
 pub use cuts::{Cut, Cuts, Hierarchy, Strategy};
+
+#[cfg(test)]
+mod tests;

@@ -1,15 +1,19 @@
 //! Core distances, and the minimum spanning tree under mutual reachability.
 
 use super::Corpus;
+use super::charted::Charted;
 use super::foam::Foam;
 use crate::base::{Control, Result, require};
-use crate::distance::{Cloud, NARROW, Roster, Source};
+use crate::distance::{Cloud, NARROW, Repeats, Roster, Source};
 use crate::graph::{Edge, Growth, grow, sort_edges, spanning_tree};
 use crate::neighbors::{Algorithm, Neighbors};
 use crate::stream::WEIGHT_SLACK;
 
 /// The nearest points that are listed for each, to spare the first rounds their searches.
 const LISTED: usize = 8;
+
+/// Core distances, and the edges of a tree.
+type Span = (Vec<f64>, Vec<Edge>);
 
 impl Corpus {
     /// The least sum of weights that counts as `wanted`.
@@ -56,22 +60,53 @@ impl Reachability<'_> {
     pub const PLAIN: Self =
         Self { weights: None, wanted: 0.0, alpha: 1.0, algorithm: Algorithm::Auto };
 
-    /// The core distances, and the edges of the tree in rising order.
-    pub fn span(self, cloud: &Cloud, control: &Control) -> Result<(Vec<f64>, Vec<Edge>)> {
-        let (metric, neighbors) =
-            (cloud.metric(), Neighbors::new(cloud.borrowed(), self.algorithm, control)?);
-        let listed = if cloud.width() > NARROW { 2 * LISTED } else { LISTED };
-        let mut cores = neighbors.cores(self.weights, self.wanted, listed, control)?;
-        // Zeros that are never written take no memory.
-        let mut seen = vec![0.0; cloud.len()];
-        for (seen, &core) in seen.iter_mut().zip(&cores.distances).filter(|it| *it.1 > 0.0) {
-            *seen = metric.of_reduced(core);
-        }
-        if self.alpha != 1.0 {
-            cores.distances =
-                seen.iter().map(|core| metric.limit(core * self.alpha).min(1e300)).collect();
-        }
-        let mut edges = spanning_tree(&neighbors, cores, control)?;
+    /// The edges are in rising order.
+    pub fn span(self, cloud: &Cloud, control: &Control) -> Result<Span> {
+        let (seen, mut edges) = match Repeats::if_common(cloud.given(), control)? {
+            Some(repeats) => self.span_repeats(cloud, &repeats, control)?,
+            None => self.span_points(cloud, control)?,
+        };
+        sort_edges(&mut edges, control).map(|()| (seen, edges))
+    }
+
+    /// Spans one point of each kind, and hangs the others on those.
+    fn span_repeats(self, cloud: &Cloud, repeats: &Repeats, control: &Control) -> Result<Span> {
+        let kinds = cloud.select(repeats.firsts.iter().map(|&point| point as usize));
+        let weights = repeats.weights(|point| self.weights.map_or(1.0, |all| all[point]));
+        let weights = Some(&weights[..]).filter(|_| self.wanted > 0.0);
+        let (cores, mut edges) = Reachability { weights, ..self }.span_points(&kinds, control)?;
+        edges.iter_mut().for_each(|it| it.ends = it.ends.map(|kind| repeats.firsts[kind as usize]));
+        let cores = repeats.by_row(&cores);
+        edges.extend(repeats.pairs().map(|ends| Edge { ends, height: cores[ends[0] as usize] }));
+        Ok((cores, edges))
+    }
+
+    /// The edges are in no order.
+    fn span_points(self, cloud: &Cloud, control: &Control) -> Result<Span> {
+        let (metric, mut seen) = (cloud.metric(), vec![0.0; cloud.len()]);
+        // Notes the reduced core distances, and scales them as the lengths of edges are not.
+        let mut note = |cores: &mut [f64]| {
+            // Zeros that are never written take no memory.
+            for (seen, core) in seen.iter_mut().zip(cores).filter(|it| *it.1 > 0.0) {
+                *seen = metric.of_reduced(*core);
+                if self.alpha != 1.0 {
+                    *core = metric.limit(*seen * self.alpha).min(1e300);
+                }
+            }
+        };
+        let is_free = self.algorithm == Algorithm::Auto && self.weights.is_none();
+        let mut edges = if is_free && Charted::suits(cloud) {
+            let charted = Charted::new(cloud, control)?;
+            let mut cores = charted.cores(self.wanted.ceil() as usize, control)?;
+            note(&mut cores);
+            charted.spanning_tree(&cores, control)?
+        } else {
+            let neighbors = Neighbors::new(cloud.borrowed(), self.algorithm, control)?;
+            let listed = if cloud.width() > NARROW { 2 * LISTED } else { LISTED };
+            let mut cores = neighbors.cores(self.weights, self.wanted, listed, control)?;
+            note(&mut cores.distances);
+            spanning_tree(&neighbors, cores, control)?
+        };
         for Edge { ends, height } in &mut edges {
             *height = metric.of_reduced(*height);
             if self.alpha != 1.0 {
@@ -80,7 +115,7 @@ impl Reachability<'_> {
                     (Source::Points(cloud).between(a, b) / self.alpha).max(seen[a]).max(seen[b]);
             }
         }
-        sort_edges(&mut edges, control).map(|()| (seen, edges))
+        Ok((seen, edges))
     }
 
     /// The same edges from all pairs.

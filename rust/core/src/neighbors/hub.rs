@@ -17,7 +17,7 @@ const FEWEST_QUERIES: usize = 4;
 const WIDEST: f64 = 0.125;
 
 /// A panel of points, and their weights.
-pub type Weighed<'a> = (&'a [Axis<f64>], &'a [f64; LANES]);
+pub type WeightedPanel<'a> = (&'a [Axis<f64>], &'a [f64; LANES]);
 
 pub struct Hub {
     place: Vec<f64>,
@@ -72,7 +72,7 @@ impl Hub {
 
     /// Adds up the points of a leaf that are within the shell, and returns those that are in it.
     #[inline(always)]
-    pub fn absorb<S: Simd>(&mut self, simd: S, (panel, weights): Weighed) -> Mask {
+    pub fn absorb<S: Simd>(&mut self, simd: S, (panel, weights): WeightedPanel) -> Mask {
         let squares = distances_to_point(simd, Norm::Squares, panel, &self.place);
         let (mut inside, mut shell) = ([f64x8::splat(simd, 0.0); 2], 0);
         for (part, inside) in inside.iter_mut().enumerate() {
@@ -90,7 +90,7 @@ impl Hub {
 
     /// Keeps a point of the shell, and returns whether there is no room for another.
     #[inline(always)]
-    pub fn set_aside(&mut self, (panel, weights): Weighed, lane: usize) -> bool {
+    pub fn set_aside(&mut self, (panel, weights): WeightedPanel, lane: usize) -> bool {
         set_lane(&mut self.shell, self.len, panel.iter().map(|axis| axis.0[lane]));
         self.weights[self.len] = weights[lane];
         self.len += 1;
@@ -98,7 +98,7 @@ impl Hub {
     }
 
     #[inline(always)]
-    pub fn shell(&self) -> Weighed<'_> {
+    pub fn shell(&self) -> WeightedPanel<'_> {
         (&self.shell, &self.weights)
     }
 

@@ -178,6 +178,25 @@ impl<'a> Neighbors<'a> {
         })
     }
 
+    /// Calls `consume` with each query and the rows within its reduced `limit`, in any order and from
+    /// many threads. There must be no blank rows.
+    pub fn for_each_within(
+        &self,
+        queries: &Cloud,
+        limit: &(dyn Fn(usize) -> f64 + Sync),
+        control: &Control,
+        consume: &(dyn Fn(usize, &[Neighbor]) + Sync),
+    ) -> Result<()> {
+        let new = || Within { limit: 0.0, detail: Detail::Distances, count: 0, found: Vec::new() };
+        let finish = |query, within: &mut Within, (): &mut ()| {
+            consume(query, &within.found);
+            within.found.clear();
+            Ok(())
+        };
+        let start = |query, within: &mut Within| within.limit = limit(query);
+        self.index.search((&self.cloud, queries, control), new, start, finish).map(drop)
+    }
+
     /// The rows within a radius of each query. There is one radius for all, or one for each.
     pub fn within(
         &self,

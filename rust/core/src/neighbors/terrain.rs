@@ -7,7 +7,7 @@
 use fearless_simd::{f64x8, prelude::*};
 
 use super::Shape;
-use super::hub::{Hub, Weighed};
+use super::hub::{Hub, WeightedPanel};
 use super::layout::{Leaf, packets};
 use super::tree::{Bound, Tree, fill_panel};
 use crate::base::{Control, Result, ensure_memory};
@@ -123,7 +123,7 @@ impl Terrain {
     }
 
     #[inline(always)]
-    fn leaf(&self, leaf: usize) -> Weighed<'_> {
+    fn leaf(&self, leaf: usize) -> WeightedPanel<'_> {
         (self.tree.panel(leaf), &self.weights[leaf].0)
     }
 
@@ -190,7 +190,7 @@ impl Packet {
         &mut self,
         simd: S,
         open: Mask,
-        leaf: Option<Weighed>,
+        leaf: Option<WeightedPanel>,
         surveyor: &mut impl Surveyor,
     ) {
         let (panel, weights) = leaf.unwrap_or_else(|| self.hub.shell());
@@ -204,7 +204,7 @@ impl Packet {
 
     /// Passes a leaf through the hub.
     #[inline(always)]
-    fn sift<S: Simd>(&mut self, simd: S, leaf: Weighed, surveyor: &mut impl Surveyor) {
+    fn sift<S: Simd>(&mut self, simd: S, leaf: WeightedPanel, surveyor: &mut impl Surveyor) {
         for lane in lanes(self.hub.absorb(simd, leaf)) {
             if self.hub.set_aside(leaf, lane) {
                 self.show(simd, self.lanes, None, surveyor);

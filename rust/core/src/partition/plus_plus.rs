@@ -85,9 +85,17 @@ struct Field<'a> {
     costs: Vec<f32>,
     /// For each row, a bit for each candidate that is nearer than that.
     nearer: Vec<u16>,
-    /// For each task, if rows are so short that arranging them costs more than measuring them:
-    /// the lines of their panels. If they are long: those of their squares to the candidates.
-    panels: Vec<Vec<Line>>,
+    /// For each task.
+    stores: Vec<Store>,
+}
+
+/// What a task keeps of its rows, a panel after another.
+#[derive(Clone, Default)]
+struct Store {
+    /// If they are so short that arranging them costs more than measuring them: their panels.
+    panels: Vec<Line>,
+    /// If they are long: their squares to the candidates.
+    squares: Vec<Line>,
 }
 
 struct WeightedRows<'a> {
@@ -112,7 +120,7 @@ impl<'a> Field<'a> {
             rows: WeightedRows { rows, frame: Frame::amid(rows, rows.magnitude()), weight_scale },
             costs: vec![FAR; rows.len()],
             nearer: vec![u16::MAX; rows.len()],
-            panels: Vec::new(),
+            stores: Vec::new(),
         }
     }
 
@@ -151,14 +159,14 @@ impl<'a> Field<'a> {
     ) -> Result<Gains> {
         let (rows, count, width) = (&self.rows, self.costs.len(), self.rows.frame.width());
         let size = LANES * (4096 / (width + 12)).max(4);
-        self.panels.resize(count.div_ceil(size), Vec::new());
+        self.stores.resize(count.div_ceil(size), Store::default());
         let pieces =
-            self.costs.chunks_mut(size).zip(self.nearer.chunks_mut(size)).zip(&mut self.panels);
+            self.costs.chunks_mut(size).zip(self.nearer.chunks_mut(size)).zip(&mut self.stores);
         let cycles = count * (2 * width + 16) / if kept.is_some() { 4 } else { 1 };
         let parts =
-            control.map(cycles, pieces.enumerate(), |(task, ((costs, nearer), panels))| {
+            control.map(cycles, pieces.enumerate(), |(task, ((costs, nearer), store))| {
                 let mut sweep =
-                    Sweep { rows, candidates, kept, first: task * size, costs, nearer, panels };
+                    Sweep { rows, candidates, kept, first: task * size, costs, nearer, store };
                 Ok(with_simd!(simd => sweep.run(simd)))
             })?;
         Ok(std::array::from_fn(|lane| parts.iter().map(|gains| gains[lane]).sum()))
@@ -173,7 +181,7 @@ struct Sweep<'a> {
     first: usize,
     costs: &'a mut [f32],
     nearer: &'a mut [u16],
-    panels: &'a mut Vec<Line>,
+    store: &'a mut Store,
 }
 
 impl Sweep<'_> {
@@ -197,25 +205,26 @@ impl Sweep<'_> {
         let keeps_panels = self.kept.is_none() && width <= SHORT;
         let keeps_squares = self.kept.is_none() && width >= LONG;
         if keeps_squares {
-            self.panels.clear();
-            self.panels.reserve_exact(offsets.len().next_multiple_of(LANES));
+            self.store.squares.clear();
+            self.store.squares.reserve_exact(offsets.len().next_multiple_of(LANES));
         }
         for (index, offsets) in offsets.chunks(LANES).enumerate() {
-            if self.kept.is_some() && width >= LONG && !self.panels.is_empty() {
+            if self.kept.is_some() && !self.store.squares.is_empty() {
                 self.recall(offsets, &mut squares);
                 self.consume(simd, &squares, offsets, &mut gains);
                 continue;
             }
-            match self.panels.get(index * width..(index + 1) * width).filter(|_| keeps_panels) {
+            match self.store.panels.get(index * width..(index + 1) * width).filter(|_| keeps_panels)
+            {
                 Some(lines) => panel.set_lines(lines),
                 None => {
                     panel.load(simd, &self.rows.frame, self.rows.rows, self.first, offsets);
-                    self.panels.extend(panel.lines().iter().filter(|_| keeps_panels));
+                    self.store.panels.extend(panel.lines().iter().filter(|_| keeps_panels));
                 }
             }
             panel.squares_to(simd, &self.candidates.panel, LANES, &mut squares);
             if keeps_squares {
-                self.panels.extend(squares.iter().map(|line| Line(line.to_array())));
+                self.store.squares.extend(squares.iter().map(|line| Line(line.to_array())));
             }
             self.consume(simd, &squares, offsets, &mut gains);
         }
@@ -225,7 +234,7 @@ impl Sweep<'_> {
     #[inline(always)]
     fn recall<S: Simd>(&self, offsets: &[u32], squares: &mut [f32x16<S>; LANES]) {
         for (lane, &at) in offsets.iter().enumerate() {
-            let known = &self.panels[at as usize / LANES * LANES..][..LANES];
+            let known = &self.store.squares[at as usize / LANES * LANES..][..LANES];
             for (squares, known) in squares.iter_mut().zip(known) {
                 squares[lane] = known.0[at as usize % LANES];
             }

@@ -31,7 +31,7 @@ pub use identity::{Change, Label, NOISE, Overlap, Tracker};
 pub use learner::{
     Chunk, Labels, LazyLabels, Learner, Outcome, Predictor, check_widths, same_kind,
 };
-pub use moments::{Group, Moments};
+pub use moments::{Group, Moments, reduced_weight};
 pub use summarised::{Streaming, Summarised};
 pub use summary::Summary;
 pub use table::{Census, Question, Stock, Table};

@@ -43,15 +43,14 @@ impl Group<'_> {
 
     /// The scatter that merging two groups would add (Ward's criterion).
     pub fn merge_cost(self, other: Group) -> f64 {
-        self.reduced_weight(other) * exact::between(self.mean, other.mean)
+        reduced_weight(self.weight, other.weight) * exact::between(self.mean, other.mean)
     }
+}
 
-    /// That cost for each unit of squared distance between the means.
-    #[inline]
-    pub fn reduced_weight(self, other: Group) -> f64 {
-        let (a, b) = (self.weight, other.weight);
-        if a > 0.0 { a * (b / (a + b)) } else { 0.0 }
-    }
+/// That cost for each unit of squared distance between the means of groups of these weights.
+#[inline(always)]
+pub fn reduced_weight(a: f64, b: f64) -> f64 {
+    if a > 0.0 { a * (b / (a + b)) } else { 0.0 }
 }
 
 impl Moments {
@@ -221,7 +220,8 @@ impl Moments {
 
     /// Adds the group at `gone` to the one at `kept`, and empties it.
     pub fn join(&mut self, kept: usize, gone: usize) {
-        let (Group { weight, scatter, .. }, mean) = (self.get(gone), self.means[gone].to_vec());
+        let Group { weight, mean, scatter } = self.get(gone);
+        let mean = SmallVec::<[f64; 32]>::from_slice(mean);
         self.absorb(kept, Group { weight, mean: &mean, scatter });
         self.clear(gone);
     }

@@ -67,7 +67,12 @@ impl<Method: BatchMethod> Review<'_, Method> {
         let (fitted, labels) = method.fit(chunk, extents.as_ref(), self.control)?;
 
         let mut pieces = fitted.clusters();
-        find_exemplars(&mut pieces, (chunk, metric), &labels, self.control)?;
+        find_exemplars(
+            &mut pieces,
+            (chunk.with(all.exemplars.as_matrix()), metric),
+            &labels,
+            self.control,
+        )?;
         for piece in &mut pieces {
             piece.exemplar = piece.exemplar.map(|at| all.notes[at as usize].position);
         }
@@ -134,7 +139,11 @@ impl<Method: BatchMethod> Review<'_, Method> {
     ) -> Vec<Option<usize>> {
         let Some(last) = self.last.filter(|last| last.tracker.is_none()) else { return Vec::new() };
         let anchor = |(at, cluster): (usize, &ClusterInfo)| {
-            last.anchors.get(at).cloned().flatten().unwrap_or_else(|| metric.place(&cluster.center))
+            last.anchors
+                .get(at)
+                .cloned()
+                .flatten()
+                .unwrap_or_else(|| metric.place(&cluster.center).into())
         };
         let anchors = Vec::from_iter(last.clusters.iter().enumerate().map(anchor));
         let mut nearest = vec![(f64::INFINITY, None); anchors.len()];

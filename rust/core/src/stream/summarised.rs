@@ -252,8 +252,12 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
         let is_advance = rows == 0 && chunk.timestamps.is_some();
         match (&self.digest, &self.edition) {
             (Some(digest), Some(edition)) if !is_advance && !self.may_cluster(chunk) => {
-                let labelled = if self.streaming.labels_rows { rows } else { 1 };
-                digest.cycles(rows).saturating_add(edition.cycles(labelled))
+                let is_labelled = self.streaming.labels_rows || rows == 1;
+                digest.cycles(rows).saturating_add(if is_labelled {
+                    edition.cycles(rows)
+                } else {
+                    0
+                })
             }
             _ => usize::MAX,
         }
@@ -294,7 +298,9 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
             return self.outcome(chunk, events, control).map(Outcome::from);
         };
         // The first search builds an index, which no reader should have to wait for.
-        edition.label(chunk.matrix.slice(0..1), control)?;
+        if edition.cycles(1) == usize::MAX {
+            edition.label(chunk.matrix.slice(0..1), control)?;
+        }
         let copy = Cloud::new(&rows, Metric::Euclidean, control)?.part(0..rows.len());
         Ok(Outcome { labels: LazyLabels::Pending(edition, Arc::new(copy)), events })
     }
@@ -316,6 +322,10 @@ impl<Method: BatchMethod> Learner for Summarised<Method> {
         let (metric, mut other) = (self.metric()?, same_kind::<Self>(other)?.clone());
         other.resume(control)?;
         let Some(mut theirs) = other.digest.take() else {
+            // A model that takes over from another must not go back in time.
+            if self.edition.is_none() && !self.streaming.clock.has_started() {
+                self.streaming.clock = other.streaming.clock;
+            }
             self.seen += other.seen;
             return Ok(Vec::new());
         };

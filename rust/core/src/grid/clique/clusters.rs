@@ -87,23 +87,18 @@ impl Cluster {
             return 0.0;
         }
         let common: SmallVec<[_; 8]> = common.collect();
-        let mut counts = FxHashMap::<SmallVec<[u8; 16]>, f64>::default();
-        counts.reserve(other.units.len());
-        for unit in &other.units {
-            *counts
-                .entry(common.iter().map(|it| interval_of(unit[it.1])).collect())
-                .or_default() += 1.0;
-        }
-        let count = |unit: &Vec<Item>| {
-            let key: SmallVec<[u8; 16]> = common.iter().map(|it| interval_of(unit[it.0])).collect();
-            counts.get(&key)
+        // A subspace of more axes than fit here has more dense faces than a lattice may.
+        let key = |unit: &[Item], side: usize| {
+            let intervals =
+                common.iter().map(|&pair| interval_of(unit[<[_; 2]>::from(pair)[side]]));
+            intervals.fold(0, |key, interval| key << 8 | u128::from(interval))
         };
-        let sum: f64 = self
-            .units
-            .iter()
-            .zip(&self.weights)
-            .map(|(unit, weight)| weight * count(unit).unwrap_or(&0.0))
-            .sum();
+        let mut counts = FxHashMap::<u128, f64>::default();
+        counts.reserve(other.units.len());
+        other.units.iter().for_each(|unit| *counts.entry(key(unit, 1)).or_default() += 1.0);
+        let terms = self.units.iter().zip(&self.weights);
+        let sum: f64 =
+            terms.map(|(unit, weight)| weight * counts.get(&key(unit, 0)).unwrap_or(&0.0)).sum();
         sum / f64::from(intervals).powi(other.spans.len().saturating_sub(common.len()) as i32)
     }
 }
@@ -123,11 +118,13 @@ impl Census<'_> {
         for level in self.lattice.levels.iter().rev() {
             for cluster in components(level) {
                 control.check()?;
-                let explained = || {
-                    outstanding.iter().map(|it| it.weight_in(&cluster, self.intervals)).sum::<f64>()
+                let (half, mut explained) = (0.5 * cluster.weight(), 0.0);
+                let leaves_half = |other: &Cluster| {
+                    explained += other.weight_in(&cluster, self.intervals);
+                    explained <= half
                 };
                 let stands_out =
-                    self.is_concentrated(&cluster) && explained() <= 0.5 * cluster.weight();
+                    self.is_concentrated(&cluster) && outstanding.iter().all(leaves_half);
                 if stands_out { &mut outstanding } else { &mut others }.push(cluster);
             }
         }

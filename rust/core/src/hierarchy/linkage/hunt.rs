@@ -4,7 +4,8 @@ use fearless_simd::{f64x8, mask64x8, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 use smallvec::SmallVec;
 
-use super::centroids::{Centroids, Places};
+use super::centroids::Centroids;
+use super::places::Places;
 use crate::base::{Control, Result};
 use crate::distance::lanes::{
     Axis, Mask, Probe, Readings, between_boxes, distances_to_point, first_lanes, lanes,

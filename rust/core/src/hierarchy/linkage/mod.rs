@@ -4,16 +4,19 @@
 //! | linkage | from points | memory |
 //! | --- | --- | --- |
 //! | single | the spanning tree | linear |
-//! | Ward, centroid, median | [`swarm`]: an index of the centroids | linear |
+//! | Ward, centroid, median | [`swarm`]: an index of the centroids, and a chart once they are few | linear |
 //! | complete, average, weighted | [`matrix`] | quadratic |
 //!
 //! Heights and their order are SciPy's. Among equal distances the choice is fixed by the input, but
 //! need not be SciPy's.
 
 mod centroids;
+mod charted;
 mod connected;
 mod hunt;
+mod indexed;
 mod matrix;
+mod places;
 mod rule;
 mod sieve;
 mod swarm;

@@ -6,7 +6,7 @@ use fearless_simd::{f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::centroids::Centroids;
-use crate::base::Points;
+
 use crate::base::simd::{inlined, with_simd};
 use crate::distance::tile::LANES;
 use crate::distance::{Frame, NARROW, RowPanel, Rows, Screen};
@@ -28,13 +28,11 @@ pub struct Sieve {
 impl Sieve {
     /// A sieve of the `living`, where that pays and their weights fit in float32.
     pub fn of(all: &Centroids, living: Vec<u32>) -> Option<Self> {
-        let (width, weights) =
-            (all.places.width(), living.iter().map(|&it| all.weights[it as usize]));
-        let is_even = weights.clone().sum::<f64>() < 1e20 * weights.fold(f64::INFINITY, f64::min);
-        if width <= NARROW || living.len() > MOST_PER_AXIS * width || !is_even {
+        let width = all.places.width();
+        if width <= NARROW || living.len() > MOST_PER_AXIS * width || !all.are_even(&living) {
             return None;
         }
-        let places = Points::collect(width, living.iter().map(|&it| &all.places[it as usize]));
+        let places = all.places_of(&living);
         let rows = Rows::of_points(&places, None);
         let mut screen = Screen::new(Frame::amid(&rows, rows.magnitude()));
         with_simd!(simd => screen.fill(simd, &rows));

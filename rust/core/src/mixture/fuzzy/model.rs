@@ -237,6 +237,7 @@ impl Learner for FuzzyCMeans {
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let other: &Self = same_kind(other)?;
         let Some((pulls, centers)) = &other.state else {
+            self.intake.seen += other.intake.seen;
             return Ok(Vec::new());
         };
         let events = self.guide.merge(&other.guide, control)?;

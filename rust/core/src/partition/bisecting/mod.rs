@@ -79,7 +79,7 @@ impl BatchMethod for Bisecting {
             "use MiniBatchKMeans",
         )?;
 
-        let splitter = Splitter { method: self, chunk, rows: &rows, extents, control };
+        let splitter = Splitter { method: self, rows: &rows, extents, control };
         let Growth { mut nodes, places, leaves, iterations } = splitter.grow()?;
 
         let (mut centers, mut sizes, mut inertia) = (Points::zeros(width, 0), Vec::new(), 0.0);

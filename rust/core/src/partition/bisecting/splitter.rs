@@ -7,19 +7,16 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::{Bisecting, Node};
-use crate::base::simd::prefetch;
-use crate::base::{Control, Matrix, Points, Random, Result, Values};
+use crate::base::{Control, Gatherer, Points, Random, Result};
 use crate::distance::{Extents, Metric, Rows, exact};
 use crate::partition::lloyd::{Lloyd, Solution};
 use crate::partition::seeding::least_by;
-use crate::stream::Chunk;
 
 /// A cluster of more values than this has the threads to itself.
 const MOST_VALUES_BESIDE_OTHERS: usize = 1 << 18;
 
 pub struct Splitter<'a> {
     pub method: &'a Bisecting,
-    pub chunk: Chunk<'a>,
     pub rows: &'a Rows<'a>,
     pub extents: Option<&'a Extents>,
     pub control: &'a Control<'a>,
@@ -84,7 +81,7 @@ impl Splitter<'_> {
             }
         }
         if nodes.len() == 1 {
-            let whole = self.divide((0, &leaves[0].rows), 1, &mut Copied::default())?;
+            let whole = self.divide((0, &leaves[0].rows), 1, &mut Gatherer::default())?;
             (places, leaves) = (whole.places, whole.parts);
         }
         Ok(Growth { nodes, places, leaves, iterations })
@@ -95,10 +92,10 @@ impl Splitter<'_> {
         &self,
         nodes: impl Iterator<Item = usize>,
         leaves: &mut [Leaf],
-        copies: &mut Vec<Copied>,
+        copies: &mut Vec<Gatherer>,
     ) -> Result<()> {
         let nodes = Vec::from_iter(nodes.filter(|&node| leaves[node].division.is_none()));
-        copies.resize_with(copies.len().max(nodes.len()), Copied::default);
+        copies.resize_with(copies.len().max(nodes.len()), Gatherer::default);
         let cycles = nodes.iter().map(|&node| 10_000 + 100 * leaves[node].rows.len()).sum();
         let divisions = self.control.map(cycles, nodes.iter().zip(copies), |(&node, copy)| {
             self.divide((node, &leaves[node].rows), 2, copy)
@@ -111,12 +108,14 @@ impl Splitter<'_> {
         &self,
         (node, members): (usize, &[u32]),
         count: usize,
-        copy: &mut Copied,
+        copy: &mut Gatherer,
     ) -> Result<Division> {
         let (&Bisecting { metric, max_iterations, tolerance, seeding, starts, seed, .. }, control) =
             (self.method, self.control);
-        let own =
-            (node > 0).then(|| copy.gather(self.chunk, members, metric, control)).transpose()?;
+        let pick = |all: &[f64]| Vec::from_iter(members.iter().map(|&row| all[row as usize]));
+        let weights = self.rows.weights().filter(|_| node > 0).map(pick);
+        let chosen = (members, weights.as_deref());
+        let own = if node > 0 { Some(self.rows.select(chosen, copy, control)?) } else { None };
         let rows = own.as_ref().unwrap_or(self.rows);
         let mut random = Random::new(seed.wrapping_add(node as u64));
         let solution = least_by(starts, |_| {
@@ -150,57 +149,5 @@ impl Splitter<'_> {
         let squares = group.scatter + group.weight * exact::between(group.mean, center) + within;
         let cost = if self.method.metric == Metric::Cosine { 0.5 * squares } else { squares };
         Leaf { rows, weight: group.weight, scatter: group.scatter, cost, division: None }
-    }
-}
-
-/// Space for the rows of one cluster, side by side.
-#[derive(Default)]
-struct Copied {
-    singles: Vec<f32>,
-    doubles: Vec<f64>,
-    weights: Vec<f64>,
-}
-
-impl Copied {
-    fn gather(
-        &mut self,
-        chunk: Chunk,
-        members: &[u32],
-        metric: Metric,
-        control: &Control,
-    ) -> Result<Rows<'_>> {
-        fn copy<'a, T: Copy + Default + Send + Sync>(
-            all: &[T],
-            (members, width): (&[u32], usize),
-            out: &'a mut Vec<T>,
-            control: &Control,
-        ) -> Result<&'a [T]> {
-            let size = 4096.min(1 + (1 << 16) / width);
-            out.resize(out.len().max(members.len() * width), T::default());
-            let tasks = members.chunks(size).zip(out.chunks_mut(size * width));
-            control.map(members.len() * (width + 8), tasks, |(members, out)| {
-                let start = |at: usize| members[at.min(members.len() - 1)] as usize * width;
-                for (at, out) in out.chunks_exact_mut(width).take(members.len()).enumerate() {
-                    [0, width - 1].iter().for_each(|end| prefetch(&all[start(at + 24) + end]));
-                    out.copy_from_slice(&all[start(at)..][..width]);
-                }
-                Ok(())
-            })?;
-            Ok(&out[..members.len() * width])
-        }
-        let (height, width) = (members.len(), chunk.matrix.width);
-        let values = match chunk.matrix.values {
-            Values::F32(all) => {
-                Values::F32(copy(all, (members, width), &mut self.singles, control)?)
-            }
-            Values::F64(all) => {
-                Values::F64(copy(all, (members, width), &mut self.doubles, control)?)
-            }
-        };
-        let weights = chunk
-            .weights
-            .map(|all| copy(all, (members, 1), &mut self.weights, control))
-            .transpose()?;
-        Rows::new(Matrix { values, height, width }, weights, metric, control)
     }
 }

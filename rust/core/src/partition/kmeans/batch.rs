@@ -9,8 +9,8 @@ use super::patience::Patience;
 use super::repair::{Bar, Repair};
 use super::steps::add_rows;
 use super::{Codebook, Init, KMeans, Method, MiniBatches, Settings};
-use crate::base::{Control, Points, Random, Result, Sampler};
-use crate::distance::{Centers, Rows, exact};
+use crate::base::{Control, Gatherer, Points, Random, Result, Sampler};
+use crate::distance::{Centers, Repeats, Rows, exact};
 use crate::partition::Seeding;
 use crate::partition::lloyd::{ITERATIONS, Solution, variance};
 use crate::partition::seeding::least_by;
@@ -39,13 +39,32 @@ impl KMeans {
             Method::MiniBatch(batches) => {
                 self.descend_in_batches(rows, batches, &mut random, control)?
             }
-            _ => least_by(self.settings.init.starts(), |index| {
-                let fit =
-                    self.descend(rows, self.start(index, rows, &mut random, control)?, control)?;
-                Ok((fit.solution.cost(), fit))
-            })?,
+            // A given start follows scikit-learn, where an empty cluster takes only one of equal rows.
+            _ if self.settings.init.is_given() => self.best_descent(rows, &mut random, control)?,
+            _ => self.descend_by_kinds(rows, &mut random, control)?,
         };
         self.keep(fit, rows, control)
+    }
+
+    fn best_descent(&self, rows: &Rows, random: &mut Random, control: &Control) -> Result<Fit> {
+        least_by(self.settings.init.starts(), |index| {
+            let fit = self.descend(rows, self.start(index, rows, random, control)?, control)?;
+            Ok((fit.solution.cost(), fit))
+        })
+    }
+
+    /// The same with one row of each kind, if most rows are repeats.
+    fn descend_by_kinds(&self, rows: &Rows, random: &mut Random, control: &Control) -> Result<Fit> {
+        let repeats = Repeats::if_common(rows.matrix(), control)?;
+        let Some(repeats) = repeats.filter(|it| it.firsts.len() > self.settings.clusters) else {
+            return self.best_descent(rows, random, control);
+        };
+        let (weights, mut space) =
+            (repeats.weights(|row| rows.given_weight(row)), Gatherer::default());
+        let kinds = rows.select((&repeats.firsts, Some(&weights)), &mut space, control)?;
+        let mut fit = self.best_descent(&kinds, random, control)?;
+        fit.solution.labels = repeats.by_row(&fit.solution.labels);
+        Ok(fit)
     }
 
     /// A fit whose centres `refine` decides, starting from the given ones or those of k-means.
@@ -178,15 +197,12 @@ impl KMeans {
         stream.schedule.pause(self.settings.clusters);
 
         let sampler = Sampler::new(rows.len(), |row| rows.weight(row));
-        let size = batches.size.min(rows.len());
+        let (size, mut space) = (batches.size.min(rows.len()), Gatherer::default());
         let mut patience = Patience::new(batches, rows.len(), self.settings.max_iterations);
         while patience.lasts() {
             let before = stream.codebook.centers().clone();
-            stream.learn_rows(
-                &Rows::of_points(&rows.gather(sampler.draw(size, random)), None),
-                None,
-                control,
-            )?;
+            let drawn = Vec::from_iter(sampler.draw(size, random).map(|row| row as u64));
+            stream.learn_rows(&rows.select((&drawn, None), &mut space, control)?, None, control)?;
             stream.events.clear();
             patience.note(stream.codebook.inertia);
             control.report("batches", stream.codebook.steps as usize, None);

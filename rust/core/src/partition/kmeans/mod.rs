@@ -9,6 +9,7 @@ mod batch;
 mod codebook;
 mod model;
 mod patience;
+mod register;
 mod repair;
 mod schedule;
 mod settings;

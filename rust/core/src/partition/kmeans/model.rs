@@ -1,5 +1,6 @@
 //! The learner of the k-means family: its state, and the upkeep that all its updates share.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -128,12 +129,12 @@ impl KMeans {
         self.settings.relocates && !self.schedule.is_paused()
     }
 
-    /// Reviews a cluster that is due. Returns whether a centre moved.
-    pub(super) fn review(&mut self, label: usize, control: &Control) -> Result<bool> {
+    /// As [`Repair::review_due`].
+    pub(super) fn review(&mut self, labels: Range<usize>, control: &Control) -> Result<bool> {
         let rows = Some(self.clock.horizon().max(1.0));
         self.repair(control, |repair| {
             repair.rows = rows;
-            repair.review(label)
+            repair.review_due(labels)
         })
     }
 
@@ -279,6 +280,7 @@ impl Learner for KMeans {
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let other: &Self = same_kind(other)?;
         if other.clusters.is_empty() {
+            self.schedule.seen += other.schedule.seen;
             return Ok(Vec::new());
         }
         let is_new = self.clusters.is_empty();

@@ -6,14 +6,14 @@
 //! it beats the same iteration without the move. So the cost never rises, and a trial takes the
 //! same time however many clusters there are. The move is that of Fritzke's LBG-U (1997).
 
-use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
+use std::ops::Range;
 
-use crate::base::simd::with_simd;
+use super::register::Register;
 use crate::base::{Buckets, Control, Points, Result};
 use crate::distance::{Metric, Rows, exact};
 use crate::partition::lloyd::{Lloyd, Solution};
-use crate::stream::{Cluster, EventKind, Group, Moments, Shift};
+use crate::stream::{Cluster, EventKind, Moments, Shift, reduced_weight};
+use serde::{Deserialize, Serialize};
 
 /// The clusters around each end of a move that take part in its trial.
 const NEIGHBOURS: usize = 6;
@@ -49,6 +49,7 @@ impl Bar {
 
 pub struct Repair<'a> {
     clusters: &'a mut [Cluster],
+    register: Register,
     metric: Metric,
     control: &'a Control<'a>,
     pub bar: Bar,
@@ -75,8 +76,6 @@ impl Pool {
     }
 }
 
-type Ranking = SmallVec<[(f64, usize); NEIGHBOURS + 1]>;
-
 /// The cheapest way to free a centre.
 #[derive(Clone, Copy)]
 struct Removal {
@@ -91,7 +90,8 @@ impl<'a> Repair<'a> {
         bar: Bar,
         control: &'a Control<'a>,
     ) -> Self {
-        Self { clusters, metric, control, bar, rows: None, shifts: Vec::new() }
+        let register = Register::new(clusters);
+        Self { clusters, register, metric, control, bar, rows: None, shifts: Vec::new() }
     }
 
     /// Lets all parts find their nearest centre again.
@@ -110,6 +110,7 @@ impl<'a> Repair<'a> {
     pub fn review_all(&mut self) -> Result<bool> {
         const MOST_ROUNDS: usize = 8;
         self.clusters.iter_mut().for_each(|cluster| cluster.removal_cost = 0.0);
+        self.register.removal_costs.fill(0.0);
         let mut order = Vec::from_iter(0..self.clusters.len());
         for round in 0..MOST_ROUNDS {
             let key = |label: usize| self.clusters[label].resolved_scatter();
@@ -125,15 +126,28 @@ impl<'a> Repair<'a> {
         Ok(true)
     }
 
+    /// Reviews those of these clusters that are due, and then all that a move makes due. Returns
+    /// whether there was one.
+    pub fn review_due(&mut self, mut labels: Range<usize>) -> Result<bool> {
+        let (count, mut moves) = (self.clusters.len(), 0);
+        while let Some(label) = labels.find(|&label| self.clusters[label].is_due_for_review()) {
+            if self.review(label)? {
+                moves += 1;
+                labels = 0..if moves < 4 * count { count } else { 0 };
+            }
+        }
+        Ok(moves > 0)
+    }
+
     /// Brings another centre to this cluster if that pays, and otherwise sets its next review.
     /// Returns whether anything changed.
-    pub fn review(&mut self, label: usize) -> Result<bool> {
+    fn review(&mut self, label: usize) -> Result<bool> {
         self.control.check()?;
         self.clusters[label].follow_anchor();
         let mut gain = self.clusters[label].resolved_scatter().max(0.0);
         let is_divisible = self.clusters[label].summary().parts().len() > 1;
         let chance = self.chance_gain(label);
-        if is_divisible && gain - chance > self.bar.0 * self.least_known_removal(label).1 {
+        if is_divisible && gain - chance > self.bar.0 * self.register.cheapest(label).1 {
             let halves = self.clusters[label].summary().halves();
             gain = halves.get(0).merge_cost(halves.get(1));
             if let Some(removal) = self.removal_below((gain - chance) / self.bar.0, label) {
@@ -144,7 +158,7 @@ impl<'a> Repair<'a> {
                 }
             }
         }
-        let needed = chance + self.bar.0 * self.least_known_removal(label).1;
+        let needed = chance + self.bar.0 * self.register.cheapest(label).1;
         self.clusters[label].headroom = (needed - gain).max(0.5 * gain);
         Ok(false)
     }
@@ -152,16 +166,8 @@ impl<'a> Repair<'a> {
     /// What a split gains even where there is nothing to find: the cost of a few ordinary rows.
     /// Without it, a young model would keep trading one stray row's centre for another's.
     fn chance_gain(&self, except: usize) -> f64 {
-        let others = self.clusters.iter().enumerate().filter(|(label, _)| *label != except);
-        let cost = others.map(|(_, cluster)| cluster.total().scatter);
-        self.rows.map_or(0.0, |rows| CHANCE_ROWS * cost.sum::<f64>() / rows)
-    }
-
-    fn least_known_removal(&self, except: usize) -> (usize, f64) {
-        let others = self.clusters.iter().enumerate().filter(|(label, _)| *label != except);
-        others.fold((except, f64::INFINITY), |least, (label, cluster)| {
-            if cluster.removal_cost < least.1 { (label, cluster.removal_cost) } else { least }
-        })
+        let others = (self.register.scatter - self.clusters[except].total().scatter).max(0.0);
+        self.rows.map_or(0.0, |rows| CHANCE_ROWS * others / rows)
     }
 
     /// The cheapest removal of a centre other than `except`, if it costs less than `limit`.
@@ -170,13 +176,14 @@ impl<'a> Repair<'a> {
     /// the least is computed again.
     fn removal_below(&mut self, limit: f64, except: usize) -> Option<Removal> {
         for _ in 0..=self.clusters.len() {
-            let (freed, known) = self.least_known_removal(except);
+            let (freed, known) = self.register.cheapest(except);
             if !(known < limit) {
                 break;
             }
-            let total = self.clusters[freed].total();
-            let (cost, heir) = self.rank(freed, 1, |other| total.reduced_weight(other))[0];
-            self.clusters[freed].removal_cost = cost;
+            let weight = self.clusters[freed].total().weight;
+            let factor = |other| reduced_weight(weight, other);
+            let (cost, heir) = self.register.rank(self.clusters, (freed, 1), factor)[0];
+            (self.clusters[freed].removal_cost, self.register.removal_costs[freed]) = (cost, cost);
             if cost <= known {
                 // Of a pair, the heavier keeps its label.
                 let swaps = heir != except
@@ -188,27 +195,12 @@ impl<'a> Repair<'a> {
         None
     }
 
-    /// The `count` other clusters nearest to `label`, in order, by squared distance times `factor`.
-    fn rank(&self, label: usize, count: usize, factor: impl Fn(Group) -> f64) -> Ranking {
-        let (mean, mut least) = (self.clusters[label].total().mean, Ranking::new());
-        let others = self.clusters.iter().enumerate().filter(|(at, _)| *at != label);
-        with_simd!(simd => for (other, cluster) in others {
-            let total = cluster.total();
-            let key = factor(total) * exact::squared(simd, mean.into(), total.mean);
-            if least.len() < count || key < least[count - 1].0 {
-                least.insert(least.partition_point(|(known, _)| *known <= key), (key, other));
-                least.truncate(count);
-            }
-        });
-        least
-    }
-
     fn try_move(&mut self, divided: usize, halves: &Moments, removal: Removal) -> Result<bool> {
         let Removal { freed, heir } = removal;
         let mut members = Vec::with_capacity(2 * NEIGHBOURS + 3);
         members.extend([divided, freed]);
         for end in [divided, freed] {
-            let near = self.rank(end, NEIGHBOURS, |_| 1.0);
+            let near = self.register.rank(self.clusters, (end, NEIGHBOURS), |_| 1.0);
             for label in near.into_iter().map(|(_, label)| label).chain([heir]) {
                 // An empty cluster would be relocated by the iteration, unasked.
                 if !members.contains(&label) && self.clusters[label].total().weight > 0.0 {
@@ -294,6 +286,7 @@ impl<'a> Repair<'a> {
             let parts = own.iter().map(|&index| pool.parts.get(index as usize));
             self.clusters[pool.members[at]].replace_parts(parts, has_kept[at]);
         }
+        self.register.follow(self.clusters, &pool.members);
         for at in (0..count).filter(|&at| has_traded[at] && !has_kept[at]) {
             let label = pool.members[at];
             if let Some((_, heir)) = heirs[at] {

@@ -162,7 +162,7 @@ impl KMeans {
 
     /// Does the repair that is due, looking at these clusters. Returns whether it changed any.
     #[inline]
-    fn maintain(&mut self, mut labels: Range<usize>, control: &Control) -> Result<bool> {
+    fn maintain(&mut self, labels: Range<usize>, control: &Control) -> Result<bool> {
         if !self.may_repair() || self.clusters.len() < self.settings.clusters {
             return Ok(false);
         }
@@ -170,15 +170,8 @@ impl KMeans {
             self.overhaul(control)?;
             return Ok(true);
         }
-        let mut moves = 0;
-        // A move makes every cluster that it changed due.
-        while let Some(label) = labels.find(|&label| self.clusters[label].is_due_for_review()) {
-            if self.review(label, control)? {
-                moves += 1;
-                labels = 0..if moves < 4 * self.clusters.len() { self.clusters.len() } else { 0 };
-            }
-        }
-        Ok(moves > 0)
+        let is_due = self.clusters[labels.clone()].iter().any(Cluster::is_due_for_review);
+        if is_due { self.review(labels, control) } else { Ok(false) }
     }
 
     /// Adds a block of rows to the clusters of the published centres.

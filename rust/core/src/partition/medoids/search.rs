@@ -138,7 +138,7 @@ impl<'a> Swaps<'a> {
         let mut few = Vec::from_iter(rivals.iter().take(size).map(|it| it.1));
         let mut has_won = false;
         // With few rows for each medoid, a restart would cost as much as the descent did.
-        for _ in (0..(rivals.len() / size).min(3)).filter(|_| count > 1) {
+        for _ in (0..(rivals.len() / size).saturating_sub(1).min(3)).filter(|_| count > 1) {
             random.shuffle(&mut few);
             let mut other =
                 Self::new(self.points, few[size - count..].to_vec(), f64::INFINITY, self.control)?;

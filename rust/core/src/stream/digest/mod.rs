@@ -18,7 +18,7 @@ use twig::{Limits, Signs, Twig, sprout, twig_size};
 use super::{Label, Lapse, NOISE};
 use crate::base::simd::with_simd;
 use crate::base::{Buckets, Control, Points, Result};
-use crate::distance::{Centers, Metric, Rows, blocks};
+use crate::distance::{Centers, Metric, Rows};
 
 /// A subcluster is forgotten once its rows together have faded to this share of one new row.
 pub const FORGOTTEN: f64 = 1.0 / 1024.0;
@@ -259,8 +259,9 @@ impl Digest {
     /// The rows that are taken at once. The first move the means most, so they go one by one. Blocks then
     /// grow quickly to the budget, and slowly beyond, since every row may start a subcluster.
     fn block_size(&self) -> usize {
-        let (added, budget) = (self.added as usize, self.budget.clamp(64, 1 << 12));
-        (added.saturating_sub(512) / 8).min(budget).max(added / 256).clamp(1, 4 * budget)
+        let (added, budget) =
+            ((self.added as usize).saturating_sub(512), self.budget.clamp(64, 1 << 12));
+        (added / 8).min(budget).max(added / 32).clamp(1, 4 * budget)
     }
 
     fn limits(&self) -> Limits {
@@ -292,21 +293,11 @@ impl Digest {
             }
             return Ok(());
         }
-        let (mut routes, size) = (vec![0; block.len()], routers.rows_per_task().max(256));
-        let tasks = blocks(block.clone(), size).zip(routes.chunks_mut(size));
-        control.map(block.len() * routers.cycles_per_row(), tasks, |(task, routes)| {
-            routers.label_blocks(rows, task.clone(), |start, found| {
-                for (index, &twig) in (start..).zip(found) {
-                    routes[index - task.start] =
-                        if arrivals.weigh(index).0 > 0.0 { twig } else { u32::MAX };
-                }
-            });
-            Ok(())
-        })?;
-        let mut buckets = Buckets::default();
-        buckets.sort(self.twigs.len(), 0..block.len() as u32, |offset| {
-            routes[offset as usize] as usize
-        });
+        let (routes, mut buckets) =
+            (routers.label(rows, block.clone(), control)?, Buckets::default());
+        let has_weight = |offset: &u32| arrivals.weigh(first + *offset as usize).0 > 0.0;
+        let offsets = Vec::from_iter((0..block.len() as u32).filter(has_weight));
+        buckets.sort(self.twigs.len(), offsets.into_iter(), |at| routes[at as usize] as usize);
         let tasks =
             self.twigs.iter_mut().zip(buckets.iter()).filter(|(_, offsets)| !offsets.is_empty());
         let signs =
@@ -334,7 +325,7 @@ impl Digest {
             return self.plant(self.subclusters(), control);
         }
         while let Some(at) = self.twigs.iter().position(is_overgrown) {
-            let (added, twigs) = sprout(&self.twigs[at].members, size, control)?;
+            let (added, twigs) = sprout(&self.twigs[at].members, size, self.metric, control)?;
             let old = self.routers.as_ref().expect("just checked").points();
             let routers = old.iter().take(at).chain(added.iter()).chain(old.iter().skip(at + 1));
             self.routers = Some(Centers::new(Points::collect(old.width(), routers), 0.0));
@@ -360,13 +351,12 @@ impl Digest {
         self.plant(all, control)
     }
 
-    fn plant(&mut self, mut all: Subclusters, control: &Control) -> Result<()> {
+    fn plant(&mut self, all: Subclusters, control: &Control) -> Result<()> {
         if all.is_empty() {
             *self = Self::new(self.metric, self.width, self.budget, self.grain);
             return Ok(());
         }
-        all.measure_offsets(self.metric);
-        let (routers, twigs) = sprout(&all, twig_size(all.len()), control)?;
+        let (routers, twigs) = sprout(&all, twig_size(all.len()), self.metric, control)?;
         (self.routers, self.twigs) = (Some(Centers::new(routers, 0.0)), twigs);
         self.replant_at = self.added + self.added.min(256 * all.len() as u64);
         // Older samples were of finer subclusters.

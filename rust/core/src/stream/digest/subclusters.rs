@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Arrivals;
+use crate::base::simd::with_simd;
 use crate::base::{Points, Random};
 use crate::distance::{Metric, exact};
 use crate::stream::{Label, Moments, NOISE};
@@ -113,17 +114,13 @@ impl Subclusters {
         }
     }
 
-    pub fn select(&self, chosen: impl Iterator<Item = usize>) -> Self {
-        let mut selected = self.with_room(chosen.size_hint().1.unwrap_or(0));
-        selected.append(self, chosen);
-        selected
-    }
-
     /// Keeps those that have weight and pass a test.
     pub fn retain(&mut self, test: impl Fn(usize, &Note) -> bool) {
         let stays = |&at: &usize| self.moments.weights()[at] > 0.0 && test(at, &self.notes[at]);
         if !(0..self.len()).all(|at| stays(&at)) {
-            *self = self.select((0..self.len()).filter(stays));
+            let mut kept = self.with_room(self.len());
+            kept.append(self, (0..self.len()).filter(stays));
+            *self = kept;
         }
     }
 
@@ -141,8 +138,8 @@ impl Subclusters {
         let takes_theirs = self.prefers(other > own, other / (own + other), seed);
         let note = &mut self.notes[kept];
         if takes_theirs {
-            let exemplar = self.exemplars[gone].to_vec();
-            self.exemplars[kept].copy_from_slice(&exemplar);
+            let [ours, other] = self.exemplars.pair_mut([kept, gone]);
+            ours.copy_from_slice(other);
             note.position = theirs.position;
         }
         if theirs.label == ours.label {
@@ -157,9 +154,9 @@ impl Subclusters {
     /// Measures how far the means have moved from their exemplars, so that nearer rows can take over.
     pub fn measure_offsets(&mut self, metric: Metric) {
         let pairs = self.exemplars.iter().zip(self.moments.means().iter());
-        for (note, (exemplar, mean)) in self.notes.iter_mut().zip(pairs) {
-            note.offset = exact::between(&metric.place(exemplar)[..], mean);
-        }
+        with_simd!(simd => for (note, (exemplar, mean)) in self.notes.iter_mut().zip(pairs) {
+            note.offset = exact::squared(simd, metric.place(exemplar)[..].into(), mean);
+        });
     }
 
     pub fn fade(&mut self, factor: f64) {

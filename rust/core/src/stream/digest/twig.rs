@@ -5,6 +5,7 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::{Arrivals, Subclusters};
+use crate::base::simd::with_simd;
 use crate::base::{Buckets, Control, Points, Result, weighted_quantile};
 use crate::distance::tile::LANES;
 use crate::distance::{Centers, Cloud, Metric, Row, RowPanel, Rows, exact};
@@ -174,43 +175,62 @@ pub fn twig_size(subclusters: usize) -> usize {
 /// Routers start at the heaviest of each run in a spatial order, and take two steps of k-means. A row
 /// sees only one twig, so twigs should follow the clusters. And in many dimensions a few smooth means
 /// among noisy ones would be nearest to everything.
-pub fn sprout(all: &Subclusters, size: usize, control: &Control) -> Result<(Points, Vec<Twig>)> {
+pub fn sprout(
+    all: &Subclusters,
+    size: usize,
+    metric: Metric,
+    control: &Control,
+) -> Result<(Points, Vec<Twig>)> {
     let (rows, weights) = (Rows::of_points(all.moments.means(), None), all.moments.weights());
     let order = packets(&Cloud::new(&rows, Metric::Euclidean, control)?, |_| true, control)?;
     let order =
         Vec::from_iter(order.iter().flat_map(|packet| packet.points()).map(|&at| at as usize));
     let heaviest =
         |run: &[usize]| run.iter().copied().max_by(|&a, &b| weights[a].total_cmp(&weights[b]));
-    let (mut routers, mut buckets) =
-        (rows.gather(order.chunks(size).filter_map(heaviest)), Buckets::default());
-    for steps_left in (0..=2).rev() {
-        let (centers, mut routes) = (Centers::among(routers, &rows), Vec::<u32>::new());
-        centers.label_blocks(&rows, 0..rows.len(), |_, found| routes.extend(found));
-        buckets.sort(centers.len(), 0..all.len() as u32, |at| routes[at as usize] as usize);
-        let used = centers.points().iter().zip(buckets.iter()).filter(|(_, own)| !own.is_empty());
-        let moved =
-            control.map(all.len() * (20 + rows.width()) * steps_left, used, |(router, own)| {
-                Ok(if steps_left > 0 {
-                    trimmed_mean(&all.moments, own, router)
-                } else {
-                    router.to_vec()
-                })
-            })?;
+    let mut routers = rows.gather(order.chunks(size).filter_map(heaviest));
+    let cycles = all.len() * (40 + rows.width());
+    for _ in 0..2 {
+        let (centers, buckets) = route(&rows, routers, control)?;
+        let moved = control.map(cycles, in_use(&centers, &buckets), |(router, own)| {
+            Ok(trimmed_mean(&all.moments, own, router))
+        })?;
         routers = Points::collect(rows.width(), moved.iter().map(Vec::as_slice));
     }
-    let twigs = buckets.iter().filter(|own| !own.is_empty());
-    Ok((
-        routers,
-        twigs.map(|own| Twig::new(all.select(own.iter().map(|&at| at as usize)))).collect(),
-    ))
+    let (centers, buckets) = route(&rows, routers, control)?;
+    let twigs = control.map(2 * cycles, in_use(&centers, &buckets), |(_, own)| {
+        let mut members = all.with_room(own.len() + size / 2);
+        members.append(all, own.iter().map(|&at| at as usize));
+        members.measure_offsets(metric);
+        Ok(Twig::new(members))
+    })?;
+    Ok((Points::collect(rows.width(), in_use(&centers, &buckets).map(|(router, _)| router)), twigs))
+}
+
+/// Sorts rows by their nearest router.
+fn route(rows: &Rows, routers: Points, control: &Control) -> Result<(Centers, Buckets)> {
+    let (centers, mut buckets) = (Centers::among(routers, rows), Buckets::default());
+    let routes = centers.label(rows, 0..rows.len(), control)?;
+    buckets.sort(centers.len(), 0..rows.len() as u32, |at| routes[at as usize] as usize);
+    Ok((centers, buckets))
+}
+
+fn in_use<'a>(
+    routers: &'a Centers,
+    buckets: &'a Buckets,
+) -> impl Iterator<Item = (&'a [f64], &'a [u32])> {
+    routers.points().iter().zip(buckets.iter()).filter(|(_, own)| !own.is_empty())
 }
 
 /// The mean of some groups, without those so far from a point that they would drag it away.
 fn trimmed_mean(all: &Moments, own: &[u32], point: &[f64]) -> Vec<f64> {
     let groups = own.iter().map(|&at| all.get(at as usize));
-    let squares =
-        Vec::from_iter(groups.clone().map(|it| (exact::between(it.mean, point), it.weight)));
+    let (mut squares, mut near) = (Vec::with_capacity(own.len()), Moments::empty(all.width(), 1));
+    with_simd!(simd => for group in groups.clone() {
+        squares.push((exact::squared(simd, group.mean.into(), point), group.weight));
+    });
     let limit = 9.0 * weighted_quantile(&mut squares.clone(), 0.75).unwrap_or(f64::INFINITY);
-    let near = groups.zip(squares).filter(|(_, (squared, _))| *squared <= limit);
-    Moments::union(all.width(), near.map(|(group, _)| group)).get(0).mean.to_vec()
+    with_simd!(simd => for (group, _) in groups.zip(squares).filter(|(_, it)| it.0 <= limit) {
+        near.absorb_with(simd, 0, group);
+    });
+    near.get(0).mean.to_vec()
 }

@@ -293,6 +293,7 @@ impl Learner for GaussianMixture {
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let other: &Self = same_kind(other)?;
         let Some(width) = other.width() else {
+            self.intake.seen += other.intake.seen;
             return Ok(Vec::new());
         };
         check_widths(self.width(), width)?;

@@ -213,6 +213,7 @@ impl Learner for SparseKMeans {
     fn merge(&mut self, other: &dyn Learner, control: &Control) -> Result<Vec<Event>> {
         let other: &Self = same_kind(other)?;
         let Some(theirs) = &other.codebook else {
+            self.schedule.seen += other.schedule.seen;
             return Ok(Vec::new());
         };
         check_widths(self.codebook.as_ref().map(|ours| ours.width()), theirs.width())?;
