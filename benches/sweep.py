@@ -100,7 +100,8 @@ def seconds(call, limit):
             signal.alarm(limit)
             call()
             times.append(time.perf_counter() - start)
-            if sum(times) > 0.5:
+            # The first call also pays for memory that the machine has never used.
+            if sum(times) > 0.5 and (limit or len(times) > 1):
                 break
     signal.alarm(0)
     return min(times, default=limit)

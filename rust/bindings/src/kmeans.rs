@@ -198,6 +198,6 @@ pub fn kmeans_transform<'py>(
     };
     let (codebook, arranged) = arranged_codebook_of(model)?;
     Error::unless_width(matrix.width, codebook.width()).or_raise_for(model.name())?;
-    let centers = arranged.as_ref().unwrap_or(codebook.centers());
+    let centers = arranged.unwrap_or_else(|| codebook.centers().clone());
     distances(call, matrix, centers, codebook.metric, input.is_float32())
 }

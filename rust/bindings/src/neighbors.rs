@@ -114,7 +114,7 @@ pub fn pairwise_distances<'py>(
         return match (Columns::are_dear(Source::Points(&cloud), 0), is_float32) {
             (true, true) => among::<f32>(call, &cloud),
             (true, false) => among::<f64>(call, &cloud),
-            (false, _) => distances(call, rows, &cloud.placed(), metric, is_float32),
+            (false, _) => distances(call, rows, cloud.placed(), metric, is_float32),
         };
     }
     let points = call.read(cycles, |control| {
@@ -122,7 +122,7 @@ pub fn pairwise_distances<'py>(
         Rows::new(rows, None, metric, control)?;
         Ok(Cloud::of(others, metric, control).map_err(|error| error.about("Y"))?.placed())
     })?;
-    distances(call, rows, &points, metric, is_float32)
+    distances(call, rows, points, metric, is_float32)
 }
 
 fn among<'py, T: Element + Lane>(
@@ -140,7 +140,7 @@ fn among<'py, T: Element + Lane>(
 pub fn distances<'py>(
     call: Call<'py, '_>,
     rows: Matrix,
-    points: &Points,
+    points: Points,
     metric: Metric,
     is_float32: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
@@ -153,7 +153,7 @@ pub fn distances<'py>(
 fn distances_as<'py, T: Element + Lane>(
     call: Call<'py, '_>,
     rows: Matrix,
-    points: &Points,
+    points: Points,
     metric: Metric,
 ) -> PyResult<Bound<'py, PyAny>> {
     let shape = [rows.height, points.len()];

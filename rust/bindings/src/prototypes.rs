@@ -138,7 +138,7 @@ impl Prototypes {
         Error::unless_width(matrix.width, self.0.width()).or_raise_for(&self.1)?;
         let Some(cloud) = self.0.fitted.cloud() else { return Ok(None) };
         let points: Points = self.0.arrange(&cloud.placed());
-        distances(call, matrix, &points, cloud.metric(), matches!(matrix.values, Values::F32(_)))
+        distances(call, matrix, points, cloud.metric(), matches!(matrix.values, Values::F32(_)))
             .map(Some)
     }
 }

@@ -2,8 +2,6 @@
 //!
 //! The move keeps precision far from zero. The scale, a power of two, keeps squares in range.
 
-use std::ops::Range;
-
 use fearless_simd::{f32x4, f32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 
@@ -78,7 +76,6 @@ impl Frame {
         self.walk_vectors(
             simd,
             row,
-            0..self.in_vectors::<S>(),
             #[inline(always)]
             |index, moved| {
                 out.as_chunks_mut().0[index] = *moved;
@@ -106,33 +103,27 @@ impl Frame {
         if S::f32s::LEN == LANES { self.width() / LANES * LANES } else { 0 }
     }
 
-    /// Calls `visit` with the frame coordinates of each vector in a `band` of a row, and its index there.
+    /// Calls `visit` with the index and the frame coordinates of each whole vector of a row.
     #[inline(always)]
     pub(super) fn walk_vectors<S: Simd>(
         &self,
         simd: S,
         row: Row,
-        band: Range<usize>,
         mut visit: impl FnMut(usize, f32x16<S>),
     ) {
-        let origin = &self.origin[band.clone()];
+        let len = self.in_vectors::<S>();
         match row.values {
             Values::F32(values) if row.scale == 1.0 && self.narrow_scale.is_normal() => {
                 let [values, high, low] =
-                    [&values[band.clone()], &self.high[band.clone()], &self.low[band]]
-                        .map(<[_]>::as_chunks);
-                for index in 0..origin.len() / LANES {
+                    [&values[..len], &self.high[..len], &self.low[..len]].map(<[_]>::as_chunks);
+                for index in 0..len / LANES {
                     let load = |all: &[[f32; LANES]]| f32x16::load_array_ref(simd, &all[index]);
                     let gap = load(values.0) - load(high.0);
                     visit(index, gap.mul_sub(self.narrow_scale, load(low.0)));
                 }
             }
-            Values::F32(values) => {
-                self.walk_wide_vectors(simd, (&values[band], row.scale), origin, visit)
-            }
-            Values::F64(values) => {
-                self.walk_wide_vectors(simd, (&values[band], row.scale), origin, visit)
-            }
+            Values::F32(values) => self.walk_wide_vectors(simd, &values[..len], row.scale, visit),
+            Values::F64(values) => self.walk_wide_vectors(simd, &values[..len], row.scale, visit),
         }
     }
 
@@ -140,10 +131,11 @@ impl Frame {
     fn walk_wide_vectors<S: Simd, T: Copy + Into<f64>>(
         &self,
         simd: S,
-        (values, scale): (&[T], f64),
-        origin: &[f64],
+        values: &[T],
+        scale: f64,
         mut visit: impl FnMut(usize, f32x16<S>),
     ) {
+        let origin = &self.origin[..values.len()];
         for index in 0..values.len() / LANES {
             let half = inlined!(|span: TwoQuads| {
                 (span.load(simd, values) * scale - span.load(simd, origin)) * self.scale

@@ -9,12 +9,12 @@ use crate::base::{Control, Matrix, Points, Result};
 /// and there is at least one.
 pub fn pairwise<T: Lane>(
     matrix: Matrix,
-    points: &Points,
+    points: Points,
     metric: Metric,
     out: &mut [T],
     control: &Control,
 ) -> Result<()> {
-    let (count, targets) = (points.len(), Targets::new(points.clone(), metric));
+    let (count, targets) = (points.len(), Targets::new(points, metric));
     targets.for_each_row(matrix, (out, count), control, narrow)
 }
 

@@ -11,9 +11,6 @@ use super::{Frame, Row, Rows};
 use crate::base::Values;
 use crate::base::simd::inlined;
 
-/// The coordinates that are written and turned together, while they are in the nearest cache.
-const BAND: usize = 256;
-
 /// Sixteen rows side by side, one in each lane.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RowPanel {
@@ -61,26 +58,17 @@ impl RowPanel {
     ) {
         let lines = &mut self.lines[..frame.width()];
         // Whole vectors are written a row to a line, and then turned about their diagonal.
+        let squares = lines[..frame.in_vectors::<S>()].as_chunks_mut::<LANES>().0;
         let mut sums = [f32x16::splat(simd, 0.0); 4];
-        for (at, band) in lines[..frame.in_vectors::<S>()].chunks_mut(BAND).enumerate() {
-            let (axes, squares) =
-                (at * BAND..at * BAND + band.len(), band.as_chunks_mut::<LANES>().0);
-            for lane in 0..LANES {
-                let write =
-                    inlined!(|index: usize, moved: f32x16<S>| squares[index][lane].0 = *moved);
-                frame.walk_vectors(
-                    simd,
-                    row(offsets[lane.min(offsets.len() - 1)]),
-                    axes.clone(),
-                    write,
-                );
-            }
-            for square in squares {
-                let columns = tile::turned(simd, square);
-                for axis in 0..LANES {
-                    square[axis].0 = *columns[axis];
-                    sums[axis % 4] = columns[axis].mul_add(columns[axis], sums[axis % 4]);
-                }
+        for lane in 0..if squares.is_empty() { 0 } else { LANES } {
+            let write = inlined!(|index: usize, moved: f32x16<S>| squares[index][lane].0 = *moved);
+            frame.walk_vectors(simd, row(offsets[lane.min(offsets.len() - 1)]), write);
+        }
+        for square in squares {
+            let columns = tile::turned(simd, square);
+            for axis in 0..LANES {
+                square[axis].0 = *columns[axis];
+                sums[axis % 4] = columns[axis].mul_add(columns[axis], sums[axis % 4]);
             }
         }
         self.norms.0 = *((sums[0] + sums[1]) + (sums[2] + sums[3]));

@@ -1,7 +1,8 @@
 //! Where distances come from: points, or a matrix that the caller gave, which is checked here.
 
 use super::rows::LARGEST_VALUE;
-use super::{Cloud, Row, blocks};
+use super::{Cloud, Metric, NARROW, Norm, Row, blocks};
+use crate::base::simd::with_simd;
 use crate::base::{Control, Error, Matrix, Result, Values, require};
 
 /// The share of the largest given distance that any may be off by. Libraries that go through dot
@@ -81,6 +82,35 @@ impl<'a> Source<'a> {
                 let (low, high) = (a.min(b), a.max(b));
                 values[low * (2 * count - low - 3) / 2 + high - 1].abs()
             }
+        }
+    }
+
+    /// Makes `out` the distances from one row to some others.
+    pub fn fill(self, from: usize, rows: &[u32], out: &mut Vec<f64>) {
+        out.clear();
+        match self {
+            Self::Points(cloud)
+                if cloud.width() <= NARROW && cloud.metric().norm() == Norm::Squares =>
+            {
+                // An axis at a time, which decides the kind of row once and gives the same sums.
+                out.resize(rows.len(), 0.0);
+                for axis in 0..cloud.width() {
+                    let (own, sums) = (
+                        cloud.row(from).at(axis),
+                        rows.iter().map(|&it| it as usize).zip(&mut *out),
+                    );
+                    cloud.for_each_along(axis, sums, |sum, value| {
+                        *sum += (value - own) * (value - own)
+                    });
+                }
+                match cloud.metric() {
+                    Metric::Euclidean => {
+                        with_simd!(_ => out.iter_mut().for_each(|it| *it = it.sqrt()))
+                    }
+                    metric => out.iter_mut().for_each(|it| *it = metric.of_reduced(*it)),
+                }
+            }
+            _ => out.extend(rows.iter().map(|&row| self.between(from, row as usize))),
         }
     }
 }

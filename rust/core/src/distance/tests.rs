@@ -96,7 +96,7 @@ proptest! {
         sample.with_rows(None, |rows, matrix| {
             let points = sample.centers(rows, count);
             let mut found = vec![0.0; rows.len() * count];
-            pairwise(matrix, &points, sample.metric, &mut found, &Control::new(2)).unwrap();
+            pairwise(matrix, points.clone(), sample.metric, &mut found, &Control::new(2)).unwrap();
             for (at, found) in found.into_iter().enumerate() {
                 let row = rows.row(at / count);
                 let point = &points[at % count];

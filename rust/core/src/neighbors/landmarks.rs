@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Algorithm, Neighbors};
 use crate::base::math::least;
 use crate::base::{Control, Error, Lazy, Matrix, Result, ensure_memory};
-use crate::distance::{Centers, Cloud, Metric, Targets, exact};
+use crate::distance::{Centers, Cloud, Metric, Repeats, Targets, exact};
 
 /// Up to this many of some width are searched by tiles alone. An index prunes less the wider they are.
 fn most_in_tiles(width: usize) -> usize {
@@ -27,11 +27,28 @@ pub struct Landmarks {
     cloud: Cloud<'static>,
     /// Built by the first search that needs them, since many fits are never asked about new rows.
     #[serde(skip)]
-    tiles: OnceLock<Centers>,
+    tiles: OnceLock<Tiles>,
     #[serde(skip)]
     targets: OnceLock<Targets>,
     #[serde(skip)]
     index: OnceLock<Neighbors<'static>>,
+}
+
+/// Every tie is a close call, so if repeats are common, only the `firsts` of their kinds are centres.
+struct Tiles {
+    centers: Centers,
+    firsts: Option<Vec<u32>>,
+}
+
+impl Tiles {
+    fn new(cloud: &Cloud, control: &Control) -> Result<Self> {
+        let firsts = Repeats::if_common(cloud.given(), control)?.map(|repeats| repeats.firsts);
+        let points = match &firsts {
+            Some(firsts) => cloud.as_rows().gather(firsts.iter().map(|&row| row as usize)),
+            None => cloud.placed(),
+        };
+        Ok(Self { centers: Centers::new(points, 0.0), firsts })
+    }
 }
 
 impl Landmarks {
@@ -46,7 +63,7 @@ impl Landmarks {
 
     /// Roughly the cycles that the answers for this many rows take.
     pub fn cycles(&self, rows: usize) -> usize {
-        let by_tiles = || self.tiles.get().map(Centers::cycles_per_row);
+        let by_tiles = || self.tiles.get().map(|tiles| tiles.centers.cycles_per_row());
         let each = self.index.get().map(Neighbors::cycles_per_query).or_else(by_tiles);
         let each = each.or_else(|| self.targets.get().map(Targets::cycles_per_row));
         each.map_or(usize::MAX, |each| rows.saturating_mul(each))
@@ -69,11 +86,13 @@ impl Landmarks {
         if matches!(metric, Metric::Euclidean | Metric::Cosine)
             && self.cloud.len() <= most_in_tiles(self.cloud.width())
         {
-            let centers = self.tiles.get_or_build(|| Centers::new(self.cloud.placed(), 0.0));
+            let Tiles { centers, firsts } =
+                self.tiles.get_or_try(|| Tiles::new(&self.cloud, control))?;
             return centers.answer(matrix, metric, out, control, |row, at| {
                 let distance =
                     || metric.distance(row, exact::between(row, &centers.points()[at as usize]));
-                answer(at as usize, if needs_distance { distance() } else { 0.0 })
+                let landmark = firsts.as_ref().map_or(at, |firsts| firsts[at as usize]);
+                answer(landmark as usize, if needs_distance { distance() } else { 0.0 })
             });
         }
         if self.cloud.len() <= MOST_IN_LANES {

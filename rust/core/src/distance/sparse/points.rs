@@ -5,15 +5,17 @@
 //! entries. Distances come from dot products, unless those cancel: then they are direct differences on
 //! the row's columns, plus the rest of the point's squared length, which is kept to twice the digits.
 
+use std::ops::Range;
+
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{SparseRow, SparseVector};
-use crate::base::simd::with_simd;
+use super::{SparseRow, SparseRows, SparseVector};
+use crate::base::simd::{prefetch, with_simd};
 use crate::base::{Result, ensure_memory};
 use crate::distance::tile::lanes_of;
-use crate::distance::{Metric, OCTET};
+use crate::distance::{Metric, OCTET, Octet};
 
 /// A squared distance below this share of the squared lengths has lost too many digits.
 const CANCELLED: f64 = 1e-3;
@@ -21,6 +23,8 @@ const CANCELLED: f64 = 1e-3;
 const COINCIDENT: f64 = 1e-28;
 /// A smaller factor is multiplied into the values, before their squares could overflow.
 const LEAST_FACTOR: f64 = 1e-20;
+/// The entries that pass while the line of a column comes from memory.
+const AHEAD: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct SparsePoints {
@@ -67,6 +71,8 @@ impl Sum {
 #[derive(Default)]
 pub struct Workspace {
     dots: Vec<f64>,
+    /// For each eight points: the factors that make centres of them, and the squared lengths of those.
+    scales: Vec<[Octet; 2]>,
     pub squares: Vec<f64>,
 }
 
@@ -168,7 +174,10 @@ impl SparsePoints {
         }
         let (count, point) = (self.count(), &mut self.points[at]);
         let (step, [mut added, mut removed]) = (share / point.factor, [Sum::default(); 2]);
-        for (column, value) in row.entries() {
+        for (index, (column, value)) in row.entries().enumerate() {
+            if let Some(&ahead) = row.columns.get(index + AHEAD) {
+                prefetch(&self.lines[self.slots[ahead as usize] as usize * count + at]);
+            }
             if self.slots[column] == 0 {
                 self.slots[column] = self.columns.len() as u32;
                 self.columns.push(column as u32);
@@ -251,25 +260,51 @@ impl SparsePoints {
         metric: Metric,
         space: &mut Workspace,
     ) {
-        space.squares.clear();
-        space.squares.extend(space.dots[..count].iter().enumerate().map(|(at, &dot)| {
-            // Exactly 1, so that centres tie for a row that has no column of theirs.
-            let square = if metric == Metric::Cosine { 1.0 } else { self.square(at) };
-            self.squared(row, at, dot, (self.factor(at, metric), square))
-        }));
+        self.scale(count, metric, space);
+        with_simd!(simd => self.square_up(simd, row, count, space));
     }
 
-    /// The first of the nearest centres, and its squared distance.
-    pub fn nearest(
+    /// The same for many rows, each of which `visit` gets with its squared distances.
+    pub fn measure_all(
         &self,
-        row: SparseRow,
+        (rows, range): (&SparseRows, Range<usize>),
         count: usize,
-        metric: Metric,
-        space: &mut Workspace,
-    ) -> (usize, f64) {
-        self.measure(row, count, metric, space);
-        let squares = space.squares.iter().copied().enumerate();
-        squares.fold((0, f64::INFINITY), |best, next| if next.1 < best.1 { next } else { best })
+        mut visit: impl FnMut(usize, &[f64]),
+    ) {
+        let mut space =
+            Workspace { dots: vec![0.0; count.next_multiple_of(OCTET)], ..Workspace::default() };
+        self.scale(count, rows.metric, &mut space);
+        with_simd!(simd => for row in range {
+            self.dots(simd, rows.row(row), &mut space.dots);
+            self.square_up(simd, rows.row(row), count, &mut space);
+            visit(row, &space.squares);
+        });
+    }
+
+    fn scale(&self, count: usize, metric: Metric, space: &mut Workspace) {
+        space.scales.resize(count.div_ceil(OCTET), Default::default());
+        for at in 0..count {
+            let [factors, squares] = &mut space.scales[at / OCTET];
+            factors.0[at % OCTET] = self.factor(at, metric);
+            // Exactly 1, so that centres tie for a row that has no column of theirs.
+            squares.0[at % OCTET] = if metric == Metric::Cosine { 1.0 } else { self.square(at) };
+        }
+    }
+
+    /// [`Self::squared`] for eight points at a time.
+    #[simd]
+    fn square_up<S: Simd>(&self, simd: S, row: SparseRow, count: usize, space: &mut Workspace) {
+        space.squares.clear();
+        for (dots, [factors, squares]) in space.dots.as_chunks().0.iter().zip(&space.scales) {
+            let (first, both) = (space.squares.len(), squares.load(simd) + row.square);
+            let quick = both - factors.load(simd) * 2.0 * f64x8::load_array_ref(simd, dots);
+            space.squares.extend_from_slice(quick.as_array());
+            let is_used = (1 << (count - first).min(OCTET)) - 1;
+            for lane in lanes_of(is_used & !quick.simd_ge(both * CANCELLED).to_bitmask()) {
+                space.squares[first + lane] = self.differences(row, first + lane, factors.0[lane]);
+            }
+        }
+        space.squares.truncate(count);
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::simd::prefetch;
 use crate::base::{Compressed, Control, Error, Input, Result, Values, ensure_memory};
 use crate::distance::rows::{LARGEST_VALUE, bad_value, largest};
 use crate::distance::{Metric, blocks, check_weights, exact};
@@ -216,6 +217,14 @@ impl<'a> SparseRows<'a> {
         let Block { entries, rows, .. } = &self.blocks[index / BLOCK];
         let (span, square) = rows[index % BLOCK].clone();
         SparseRow { columns: &entries.columns[span.clone()], values: &entries.values[span], square }
+    }
+
+    /// Asks the processor to fetch the start of a row that will be read soon.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        let SparseRow { columns, values, .. } = self.row(index);
+        [0, 16].into_iter().for_each(|at| prefetch(columns.as_ptr().wrapping_add(at)));
+        [0, 8, 16, 24].into_iter().for_each(|at| prefetch(values.as_ptr().wrapping_add(at)));
     }
 
     /// The weight that the caller gave a row.

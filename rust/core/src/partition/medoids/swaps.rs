@@ -128,8 +128,9 @@ impl<'a> Swaps<'a> {
         let (source, size, cap, control) =
             (self.points.source, self.task_size(), self.cap, self.control);
         let all = Columns::new(source, self.medoids.clone());
-        let one = moved.map(|slot| (slot as u32, Columns::new(source, vec![self.medoids[slot]])));
-        let cycles = self.seats.len() * one.as_ref().map_or(&all, |(_, one)| one).cycles_per_row();
+        let one = moved.map(|slot| (slot as u32, self.medoids[slot] as usize));
+        let cycles =
+            self.seats.len() * (all.cycles_per_row() / one.map_or(1, |_| all.stride() / OCTET));
         control.map(
             cycles,
             self.seats.chunks_mut(size).zip(self.points.rows.chunks(size)),
@@ -140,10 +141,10 @@ impl<'a> Swaps<'a> {
                     lost.clear();
                     match &one {
                         None => lost.extend(0..seats.len()),
-                        Some((slot, one)) => {
-                            one.fill(rows, &mut distances);
+                        Some((slot, medoid)) => {
+                            source.fill(*medoid, rows, &mut distances);
                             let mut is_lost = |at: &usize| {
-                                !seats[*at].follow(*slot, smaller(distances[at * OCTET], cap))
+                                !seats[*at].follow(*slot, smaller(distances[*at], cap))
                             };
                             lost.extend((0..rows.len()).filter(&mut is_lost));
                         }

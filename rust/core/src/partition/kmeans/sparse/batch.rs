@@ -3,7 +3,7 @@
 use super::SparseKMeans;
 use super::lloyd::{Members, Seats, least_shift};
 use crate::base::{Control, Input, Masses, Random, Result, Sampler};
-use crate::distance::sparse::{SparsePoints, SparseRows, Workspace};
+use crate::distance::sparse::{SparsePoints, SparseRows};
 use crate::partition::Seeding;
 use crate::partition::bounds::UNASSIGNED;
 use crate::partition::kmeans::patience::Patience;
@@ -110,11 +110,10 @@ impl<'a> Batch<'a> {
             let candidates = points_at(rows, drawn.iter().copied());
             let lowered =
                 control.map(4 * rows.entries(), SparseRows::tasks(rows.len()), |task| {
-                    let (mut space, mut lowered) = (Workspace::default(), Vec::new());
-                    for row in task {
-                        candidates.measure(rows.row(row), trials, rows.metric, &mut space);
-                        lowered.extend(space.squares.iter().map(|squared| squared.min(costs[row])));
-                    }
+                    let mut lowered = Vec::with_capacity(task.len() * trials);
+                    candidates.measure_all((rows, task), trials, |row, squares| {
+                        lowered.extend(squares.iter().map(|squared| squared.min(costs[row])));
+                    });
                     Ok(lowered)
                 })?;
             let costs_with = |trial: usize| lowered.iter().flatten().skip(trial).step_by(trials);

@@ -1,5 +1,7 @@
 //! The predictor for sparse rows. It takes dense ones too.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Control, Error, Input, Matrix, Result};
@@ -102,7 +104,8 @@ impl SparseCodebook {
     }
 
     pub(super) fn nearest(&self, row: SparseRow, space: &mut Workspace) -> (usize, f64) {
-        self.means.nearest(row, self.count(), self.metric, space)
+        self.means.measure(row, self.count(), self.metric, space);
+        first_least(&space.squares)
     }
 
     /// The cluster whose scatter grows least with rows at these squared distances (Hartigan's rule).
@@ -120,9 +123,12 @@ impl SparseCodebook {
     pub(super) fn seat(&self, rows: &SparseRows, control: &Control) -> Result<Vec<(u32, f64)>> {
         let cycles = (rows.entries() + 16 * rows.len()) * 4 * self.count().div_ceil(OCTET);
         let parts = control.map(cycles, SparseRows::tasks(rows.len()), |task| {
-            let mut space = Workspace::default();
-            let seats = task.map(|row| self.nearest(rows.row(row), &mut space));
-            Ok(Vec::from_iter(seats.map(|(label, squared)| (label as u32, squared))))
+            let mut seats = Vec::with_capacity(task.len());
+            self.means.measure_all((rows, task), self.count(), |_, squares| {
+                let (label, squared) = first_least(squares);
+                seats.push((label as u32, squared));
+            });
+            Ok(seats)
         })?;
         Ok(parts.concat())
     }
@@ -155,12 +161,15 @@ impl SparseCodebook {
         let tasks = SparseRows::tasks(input.height())
             .map(move |task| (rest.split_off_mut(..size * task.len()).unwrap_or_default(), task));
         control.map(self.cycles_for(input), tasks, |(out, task)| {
-            let (rows, mut space) =
-                (SparseRows::part(input, task, self.metric)?, Workspace::default());
-            for (row, out) in out.chunks_exact_mut(size).enumerate() {
-                let (label, _) = self.nearest(rows.row(row), &mut space);
-                answer(rows.row(row), label, &space.squares, out);
-            }
+            let rows = SparseRows::part(input, task, self.metric)?;
+            self.means.measure_all((&rows, 0..rows.len()), self.count(), |row, squares| {
+                answer(
+                    rows.row(row),
+                    first_least(squares).0,
+                    squares,
+                    &mut out[row * size..][..size],
+                );
+            });
             Ok(())
         })?;
         Ok(())
@@ -199,6 +208,16 @@ impl SparseCodebook {
             .map(|(row, cost)| cost * weights.map_or(1.0, |it| it[row]))
             .sum())
     }
+}
+
+/// The position of the first of the least squares, and that square. It takes no branch.
+#[inline(always)]
+fn first_least(squares: &[f64]) -> (usize, f64) {
+    let keys = squares.iter().map(|squared| squared.to_bits()).enumerate();
+    let better =
+        |best: (usize, u64), next: (usize, u64)| select_unpredictable(next.1 < best.1, next, best);
+    let (at, bits) = keys.fold((0, f64::INFINITY.to_bits()), better);
+    (at, f64::from_bits(bits))
 }
 
 impl Predictor for SparseCodebook {

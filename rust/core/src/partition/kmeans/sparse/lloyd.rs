@@ -23,6 +23,8 @@ pub struct Members<'a> {
     /// Each row's weight times its length.
     masses: Vec<f64>,
     labels: Vec<u32>,
+    /// The sum of the masses of each label.
+    label_masses: Vec<f64>,
 }
 
 impl<'a> Members<'a> {
@@ -31,7 +33,8 @@ impl<'a> Members<'a> {
         let codebook = SparseCodebook::new(start, sizes, rows.metric);
         let masses =
             (0..rows.len()).map(|row| weights[row] * rows.row(row).square.sqrt()).collect();
-        Self { codebook, rows, weights, masses, labels: vec![UNASSIGNED; rows.len()] }
+        let (labels, label_masses) = (vec![UNASSIGNED; rows.len()], vec![0.0; codebook.count()]);
+        Self { codebook, rows, weights, masses, labels, label_masses }
     }
 
     pub fn iterate(mut self, lloyd: Lloyd, control: &Control) -> Result<(Self, Seats)> {
@@ -49,6 +52,7 @@ impl<'a> Members<'a> {
         if self.codebook.iterations > 1 {
             // Rows that left a mean have left rounding in its columns.
             self.codebook.sizes.fill(Size::default());
+            self.label_masses.fill(0.0);
             let labels = std::mem::replace(&mut self.labels, vec![UNASSIGNED; self.rows.len()]);
             self.take(labels, control)?;
         }
@@ -85,18 +89,24 @@ impl<'a> Members<'a> {
         seats.map(|(seat, weight)| if *weight > 0.0 { seat.0 } else { UNASSIGNED }).collect()
     }
 
-    /// The weight of the rows of each label.
-    fn totals(&self, labels: &[u32]) -> Vec<f64> {
-        let mut totals = vec![0.0; self.codebook.count()];
-        for (row, &label) in labels.iter().enumerate().filter(|(_, label)| **label != UNASSIGNED) {
-            totals[label as usize] += self.weights[row];
+    /// The weight and the mass of the rows of each label.
+    fn totals(&self, labels: &[u32]) -> (Vec<f64>, Vec<f64>) {
+        let mut totals = vec![[0.0; 2]; self.codebook.count()];
+        for ((&label, weight), mass) in labels.iter().zip(self.weights).zip(&self.masses) {
+            if let Some(total) = totals.get_mut(label as usize) {
+                *total = [total[0] + weight, total[1] + mass];
+            }
         }
-        totals
+        totals.into_iter().map(<(f64, f64)>::from).unzip()
     }
 
     /// Gives each empty cluster one of the rows farthest from their centres.
     fn with_relocations(&self, mut labels: Vec<u32>, seats: &[(u32, f64)]) -> Vec<u32> {
-        let empty = empty_among(&self.totals(&labels));
+        let mut has_rows = vec![0.0; self.codebook.count() + 1];
+        labels
+            .iter()
+            .for_each(|&label| has_rows[(label as usize).min(self.codebook.count())] = 1.0);
+        let empty = empty_among(&has_rows[..self.codebook.count()]);
         if !empty.is_empty() {
             let apart =
                 (0..labels.len()).filter(|&row| self.weights[row] > 0.0 && seats[row].1 > 0.0);
@@ -110,27 +120,30 @@ impl<'a> Members<'a> {
     /// Moves the means to those of these labels. Returns the sum of the centres' squared moves.
     pub fn take(&mut self, labels: Vec<u32>, control: &Control) -> Result<f64> {
         let Self { rows, weights, labels: old, .. } = &*self;
-        let totals = self.totals(&labels);
-        // A mean is added up afresh once most of it goes, as a difference would then lose digits.
-        let [mut going, mut staying] = [(); 2].map(|()| vec![0.0; totals.len()]);
-        for ((&from, &to), mass) in
-            old.iter().zip(&labels).zip(&self.masses).filter(|it| *it.0.0 != UNASSIGNED)
-        {
-            let sums = if from == to { &mut staying } else { &mut going };
-            sums[from as usize] += mass;
+        let (totals, label_masses) = self.totals(&labels);
+        let mut going = vec![0.0; totals.len()];
+        let changed = Vec::from_iter(
+            (0..labels.len() as u32).filter(|&row| labels[row as usize] != old[row as usize]),
+        );
+        for row in changed.iter().map(|&row| row as usize).filter(|&row| old[row] != UNASSIGNED) {
+            going[old[row] as usize] += self.masses[row];
         }
-        let is_fresh =
-            |label: u32| label != UNASSIGNED && going[label as usize] >= staying[label as usize];
+        // A mean is added up afresh once most of it goes, as a difference would then lose digits.
+        let is_fresh = |label: usize| {
+            going.get(label).is_some_and(|going| 2.0 * going >= self.label_masses[label])
+        };
         let [mut came, mut went] = [Buckets::default(), Buckets::default()];
-        let unless =
-            |is_spared: bool, label: u32| if is_spared { usize::MAX } else { label as usize };
-        came.sort(totals.len(), 0..labels.len() as u32, |row| {
+        let unless = |is_spared: bool, label: usize| if is_spared { usize::MAX } else { label };
+        let comes_to = |row: u32| {
             let label = labels[row as usize];
-            unless(label == old[row as usize] && !is_fresh(label), label)
-        });
-        went.sort(totals.len(), 0..labels.len() as u32, |row| {
-            let label = old[row as usize];
-            unless(label == labels[row as usize] || is_fresh(label), label)
+            unless(label == old[row as usize] && !is_fresh(label as usize), label as usize)
+        };
+        match (0..totals.len()).any(is_fresh) {
+            true => came.sort(totals.len(), 0..labels.len() as u32, comes_to),
+            false => came.sort(totals.len(), changed.iter().copied(), comes_to),
+        }
+        went.sort(totals.len(), changed.into_iter(), |row| {
+            unless(is_fresh(old[row as usize] as usize), old[row as usize] as usize)
         });
         let moves = Vec::from_iter(came.iter().zip(went.iter()));
         let moved: usize = moves.iter().map(|(came, went)| came.len() + went.len()).sum();
@@ -142,13 +155,13 @@ impl<'a> Members<'a> {
                 for (members, sign) in [(moves[label].0, 1.0), (moves[label].1, -1.0)] {
                     for some in members.chunks(256) {
                         control.check()?;
-                        some.iter().for_each(|&row| {
-                            sums.add(rows, row as usize, sign * weights[row as usize])
-                        });
+                        for (at, &row) in some.iter().enumerate() {
+                            rows.prefetch(some[(at + 4).min(some.len() - 1)] as usize);
+                            sums.add(rows, row as usize, sign * weights[row as usize]);
+                        }
                     }
                 }
-                let before =
-                    if is_fresh(label as u32) { 0.0 } else { self.codebook.sizes[label].weight };
+                let before = if is_fresh(label) { 0.0 } else { self.codebook.sizes[label].weight };
                 let (kept, step) = (before / totals[label], sums.take(totals[label]));
                 Ok((label, kept, self.shift(label, kept, &step), step))
             });
@@ -160,7 +173,7 @@ impl<'a> Members<'a> {
             shift += squared;
         }
         self.codebook.sizes.iter_mut().zip(totals).for_each(|(size, total)| size.weight = total);
-        self.labels = labels;
+        (self.labels, self.label_masses) = (labels, label_masses);
         Ok(shift)
     }
 
