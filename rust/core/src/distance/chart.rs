@@ -50,7 +50,7 @@ impl Chart {
             with_simd!(simd => {
                 let mut squares = [f32x16::splat(simd, 0.0); LANES];
                 for (column, others) in panels[..=at].iter().enumerate() {
-                    others.squares_to(simd, &panels[at], LANES, &mut squares);
+                    panels[at].squares_to(simd, others.lines(), LANES, &mut squares);
                     (0..LANES).for_each(|row| strip[row * vectors + column] = *squares[row]);
                 }
             });

@@ -34,7 +34,7 @@ pub fn symmetric<T: Lane>(
     const TILE: usize = 16;
     let count = rows.len();
     // Each stripe reads all the rows before it, and measures its own pairs twice.
-    let size = (count / 4).next_multiple_of(TILE).clamp(TILE, 256);
+    let size = (count / 8).next_multiple_of(TILE).clamp(TILE, 256);
     let cycles = count * count / 16 * Columns::new(source, vec![rows[0]]).cycles_per_row();
     control.map(cycles, out.chunks_mut(size * count).enumerate().rev(), |(stripe, out)| {
         let own = stripe * size..count.min((stripe + 1) * size);

@@ -100,39 +100,41 @@ impl RowPanel {
         &self.lines
     }
 
-    /// Takes the lines of a panel that was loaded before. Its norms are not kept.
-    #[inline(always)]
-    pub fn set_lines(&mut self, lines: &[Line]) {
-        self.lines.iter_mut().zip(lines).for_each(|(to, from)| *to = *from);
-    }
-
     /// Puts a row that is already in frame coordinates into one lane. Its norm is not kept.
     pub fn set_lane(&mut self, lane: usize, point: &[f32]) {
         tile::set_lane(&mut self.lines, lane, point.iter().copied());
     }
 
-    /// For each of the first `count` points of `other`, its squared distances to these rows, by
-    /// direct differences.
+    /// For each of the first `count` rows, its squared distances to those in the `lines` of another
+    /// panel, by direct differences.
     #[simd]
     pub fn squares_to<S: Simd>(
         &self,
         simd: S,
-        other: &Self,
+        lines: &[Line],
         count: usize,
         out: &mut [f32x16<S>; LANES],
     ) {
-        with_tile_height!(S, self.fill_squares(simd, other, count, out));
+        with_tile_height!(S, self.fill_squares(simd, lines, count, out));
+    }
+
+    /// The same for the row in one lane.
+    #[inline(always)]
+    pub fn square_to<S: Simd>(&self, simd: S, lines: &[Line], lane: usize) -> f32x16<S> {
+        let points = &self.lines[..lines.len()];
+        let operands = |axis: usize, _| (&lines[axis], points[axis].0[lane % LANES]);
+        tile(simd, SquaredDifference, [f32x16::splat(simd, 0.0)], lines.len(), operands)[0]
     }
 
     #[inline(always)]
     fn fill_squares<S: Simd, const HEIGHT: usize>(
         &self,
         simd: S,
-        other: &Self,
+        lines: &[Line],
         count: usize,
         out: &mut [f32x16<S>; LANES],
     ) {
-        let (lines, points) = (&self.lines[..], &other.lines[..self.lines.len()]);
+        let points = &self.lines[..lines.len()];
         let zeros = [f32x16::splat(simd, 0.0); HEIGHT];
         for (index, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
             if index * HEIGHT < count {

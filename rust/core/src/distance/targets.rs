@@ -90,9 +90,10 @@ impl Targets {
         if let Norm::Power(power) = self.metric.norm() {
             return with_simd!(simd => self.measure_powers(simd, power, cloud, rows, out));
         }
-        for (rows, out) in
-            rows.chunks(MOST_AT_ONCE).zip(out.chunks_mut(MOST_AT_ONCE * self.stride()))
-        {
+        // Points that stay in the cache need no sharing, and many long rows would push them out.
+        let are_few = self.points.width() > 128 && self.lines.len() <= 8192;
+        let at_once = if are_few { OCTET } else { MOST_AT_ONCE };
+        for (rows, out) in rows.chunks(at_once).zip(out.chunks_mut(at_once * self.stride())) {
             with_simd!(simd => self.measure(simd, cloud, rows, out));
         }
         if self.metric == Metric::Cosine {

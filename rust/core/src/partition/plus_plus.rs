@@ -11,15 +11,16 @@ use fearless_simd_macros::simd;
 
 use crate::base::simd::with_simd;
 use crate::base::{Control, Masses, Random, Result};
-use crate::distance::tile::{LANES, Line, lanes_of};
+use crate::distance::tile::{CONSECUTIVE, LANES, Line, lanes_of};
 use crate::distance::{Frame, RowPanel, Rows, blocks};
 
 /// A draw picks a cell of this many rows, then a row in it.
 const CELL: usize = 32;
 /// The cost of every row before the first centre: beyond any distance in a frame.
 const FAR: f32 = (1u128 << 110) as f32;
-/// Rows of up to this many coordinates keep their panels from pass to pass.
+/// Rows keep their panels from pass to pass if they have up to this many coordinates: each, or in all.
 const SHORT: usize = 4;
+const FEW: usize = 1 << 21;
 /// Rows of at least this many keep their squares, from judging the candidates to keeping some.
 const LONG: usize = 32;
 
@@ -49,9 +50,9 @@ pub fn plus_plus(
         // The first centre is a plain draw, and no other can be drawn without it.
         let (mut gains, quota) = match chosen.len() {
             0 => ([0.0; LANES], 1),
-            _ => (field.sweep(&candidates, None, control)?, kept_per_pass),
+            _ => (field.sweep(&candidates, Aim::Judge, control)?, kept_per_pass),
         };
-        for _ in 0..quota {
+        for left in (0..quota).rev() {
             // A candidate that a kept one has come close to would hardly be drawn again.
             let is_fresh =
                 |&lane: &usize| field.costs[candidates.rows[lane]] > 0.5 * candidates.costs[lane];
@@ -64,11 +65,23 @@ pub fn plus_plus(
             if chosen.len() == count {
                 return Ok(chosen);
             }
-            let lost = field.sweep(&candidates, Some(best), control)?;
+            let aim = if left > 0 { Aim::Keep(best) } else { Aim::KeepLast(best) };
+            let lost = field.sweep(&candidates, aim, control)?;
             gains = std::array::from_fn(|lane| gains[lane] - lost[lane]);
         }
     }
     Ok(chosen)
+}
+
+/// What a pass over the rows does, and returns.
+#[derive(Clone, Copy, PartialEq)]
+enum Aim {
+    /// The gains of the candidates.
+    Judge,
+    /// Makes the one in a lane a centre: how much of their gains that takes.
+    Keep(usize),
+    /// The same, where nobody reads the result.
+    KeepLast(usize),
 }
 
 struct Candidates {
@@ -92,7 +105,7 @@ struct Field<'a> {
 /// What a task keeps of its rows, a panel after another.
 #[derive(Clone, Default)]
 struct Store {
-    /// If they are so short that arranging them costs more than measuring them: their panels.
+    /// If they are short or few: their panels, which cost as much to arrange as to measure.
     panels: Vec<Line>,
     /// If they are long: their squares to the candidates.
     squares: Vec<Line>,
@@ -149,92 +162,147 @@ impl<'a> Field<'a> {
         Ok(Some(drawn))
     }
 
-    /// With nothing `kept`, judges the candidates on all rows and returns their gains. Otherwise
-    /// makes that candidate a centre, and returns how much of their gains it takes.
-    fn sweep(
-        &mut self,
-        candidates: &Candidates,
-        kept: Option<usize>,
-        control: &Control,
-    ) -> Result<Gains> {
+    fn sweep(&mut self, candidates: &Candidates, aim: Aim, control: &Control) -> Result<Gains> {
         let (rows, count, width) = (&self.rows, self.costs.len(), self.rows.frame.width());
         let size = LANES * (4096 / (width + 12)).max(4);
+        let is_first = self.stores.is_empty();
         self.stores.resize(count.div_ceil(size), Store::default());
         let pieces =
             self.costs.chunks_mut(size).zip(self.nearer.chunks_mut(size)).zip(&mut self.stores);
-        let cycles = count * (2 * width + 16) / if kept.is_some() { 4 } else { 1 };
+        let cycles = count * (2 * width + 16) / if aim == Aim::Judge || is_first { 1 } else { 4 };
+        let keeps_panels = width <= SHORT || count * width <= FEW;
         let parts =
             control.map(cycles, pieces.enumerate(), |(task, ((costs, nearer), store))| {
-                let mut sweep =
-                    Sweep { rows, candidates, kept, first: task * size, costs, nearer, store };
-                Ok(with_simd!(simd => sweep.run(simd)))
+                let (first, panel) = (task * size, RowPanel::new(width));
+                let panels = Panels { rows, first, panel, kept: keeps_panels.then_some(&mut store.panels) };
+                let mut sweep = Sweep { panels, candidates, costs, nearer, squares: &mut store.squares };
+                Ok(with_simd!(simd => match aim {
+                    Aim::Judge => sweep.judge(simd),
+                    Aim::KeepLast(lane) if is_first || keeps_panels || width >= LONG => sweep.lower_all(simd, lane),
+                    Aim::Keep(lane) | Aim::KeepLast(lane) => sweep.lower_nearer(simd, lane),
+                }))
             })?;
         Ok(std::array::from_fn(|lane| parts.iter().map(|gains| gains[lane]).sum()))
     }
 }
 
-/// One task of [`Field::sweep`], over the rows from `first` on.
-struct Sweep<'a> {
+/// The rows of one task, from `first` on, sixteen at a time.
+struct Panels<'a> {
     rows: &'a WeightedRows<'a>,
-    candidates: &'a Candidates,
-    kept: Option<usize>,
     first: usize,
+    panel: RowPanel,
+    kept: Option<&'a mut Vec<Line>>,
+}
+
+impl Panels<'_> {
+    #[inline(always)]
+    fn of<S: Simd>(&mut self, simd: S, offsets: &[u32]) -> &[Line] {
+        self.panel.load(simd, &self.rows.frame, self.rows.rows, self.first, offsets);
+        self.panel.lines()
+    }
+
+    /// The panel at an `index`, which has `len` rows. The first pass must ask for all in order.
+    #[inline(always)]
+    fn at<S: Simd>(&mut self, simd: S, index: usize, len: usize) -> &[Line] {
+        let WeightedRows { rows, frame, .. } = self.rows;
+        if self.kept.as_ref().is_none_or(|kept| kept.len() == index * frame.width()) {
+            self.panel.load(simd, frame, rows, self.first + index * LANES, &CONSECUTIVE[..len]);
+            self.kept.iter_mut().for_each(|kept| kept.extend_from_slice(self.panel.lines()));
+        }
+        self.kept
+            .as_ref()
+            .map_or(self.panel.lines(), |kept| &kept[index * frame.width()..][..frame.width()])
+    }
+}
+
+/// One task of [`Field::sweep`].
+struct Sweep<'a> {
+    panels: Panels<'a>,
+    candidates: &'a Candidates,
     costs: &'a mut [f32],
     nearer: &'a mut [u16],
-    store: &'a mut Store,
+    squares: &'a mut Vec<Line>,
 }
 
 impl Sweep<'_> {
     #[simd]
-    fn run<S: Simd>(&mut self, simd: S) -> Gains {
-        let offsets = match self.kept {
-            None => Vec::from_iter(0..self.costs.len() as u32),
-            Some(lane) => {
-                let mut offsets = Vec::new();
-                for (index, nearer) in self.nearer.chunks(LANES).enumerate() {
-                    let bits = (nearer.iter().rev())
-                        .fold(0, |bits, row| bits << 1 | u64::from(row >> lane & 1));
-                    offsets.extend(lanes_of(bits).map(|lane| (index * LANES + lane) as u32));
-                }
-                offsets
-            }
-        };
+    fn judge<S: Simd>(&mut self, simd: S) -> Gains {
         let [mut gains, mut squares] = [[f32x16::splat(simd, 0.0); LANES]; 2];
-        let mut panel = RowPanel::new(self.rows.frame.width());
-        let width = self.rows.frame.width();
-        let keeps_panels = self.kept.is_none() && width <= SHORT;
-        let keeps_squares = self.kept.is_none() && width >= LONG;
-        if keeps_squares {
-            self.store.squares.clear();
-            self.store.squares.reserve_exact(offsets.len().next_multiple_of(LANES));
-        }
-        for (index, offsets) in offsets.chunks(LANES).enumerate() {
-            if self.kept.is_some() && !self.store.squares.is_empty() {
-                self.recall(offsets, &mut squares);
-                self.consume(simd, &squares, offsets, &mut gains);
-                continue;
-            }
-            match self.store.panels.get(index * width..(index + 1) * width).filter(|_| keeps_panels)
-            {
-                Some(lines) => panel.set_lines(lines),
-                None => {
-                    panel.load(simd, &self.rows.frame, self.rows.rows, self.first, offsets);
-                    self.store.panels.extend(panel.lines().iter().filter(|_| keeps_panels));
-                }
-            }
-            panel.squares_to(simd, &self.candidates.panel, LANES, &mut squares);
+        let keeps_squares = self.panels.rows.frame.width() >= LONG;
+        self.squares.clear();
+        self.squares.reserve_exact(if keeps_squares {
+            self.costs.len().next_multiple_of(LANES)
+        } else {
+            0
+        });
+        for (index, own) in blocks(0..self.costs.len(), LANES).enumerate() {
+            let lines = self.panels.at(simd, index, own.len());
+            self.candidates.panel.squares_to(simd, lines, LANES, &mut squares);
             if keeps_squares {
-                self.store.squares.extend(squares.iter().map(|line| Line(line.to_array())));
+                self.squares.extend(squares.iter().map(|line| Line(line.to_array())));
             }
-            self.consume(simd, &squares, offsets, &mut gains);
+            let offsets = u32x16::load_array(simd, CONSECUTIVE) + own.start as u32;
+            self.consume(simd, (&squares, None), &offsets.as_array()[..own.len()], &mut gains);
         }
-        gains.map(|lanes| lanes.to_array().into_iter().map(f64::from).sum())
+        total(gains)
+    }
+
+    /// Lowers the costs of the rows that the candidate in a lane is nearer to.
+    #[simd]
+    fn lower_nearer<S: Simd>(&mut self, simd: S, lane: usize) -> Gains {
+        let mut offsets = Vec::with_capacity(self.costs.len());
+        for (index, nearer) in self.nearer.chunks(LANES).enumerate() {
+            let bits =
+                nearer.iter().rev().fold(0, |bits, row| bits << 1 | u64::from(row >> lane & 1));
+            offsets.extend(lanes_of(bits).map(|lane| (index * LANES + lane) as u32));
+        }
+        let [mut gains, mut squares] = [[f32x16::splat(simd, 0.0); LANES]; 2];
+        for offsets in offsets.chunks(LANES) {
+            if self.squares.is_empty() {
+                self.candidates.panel.squares_to(
+                    simd,
+                    self.panels.of(simd, offsets),
+                    LANES,
+                    &mut squares,
+                );
+            } else {
+                self.recall(offsets, &mut squares);
+            }
+            self.consume(simd, (&squares, Some(lane)), offsets, &mut gains);
+        }
+        total(gains)
+    }
+
+    /// The same by looking at every row, but at no other candidate.
+    #[simd]
+    fn lower_all<S: Simd>(&mut self, simd: S, lane: usize) -> Gains {
+        if let Some(kept) = self.panels.kept.as_mut().filter(|kept| kept.is_empty()) {
+            kept.reserve_exact(self.costs.len().div_ceil(LANES) * self.panels.rows.frame.width());
+        }
+        for (index, costs) in self.costs.chunks_mut(LANES).enumerate() {
+            let squares = match self.squares.get(index * LANES + lane) {
+                Some(known) => f32x16::load_array_ref(simd, &known.0),
+                None => self.candidates.panel.square_to(
+                    simd,
+                    self.panels.at(simd, index, costs.len()),
+                    lane,
+                ),
+            };
+            match <&mut [f32; LANES]>::try_from(&mut *costs) {
+                Ok(whole) => *whole = *squares.min(f32x16::load_array_ref(simd, whole)),
+                Err(_) => costs
+                    .iter_mut()
+                    .zip(*squares)
+                    .for_each(|(cost, square)| *cost = square.min(*cost)),
+            }
+        }
+        Gains::default()
     }
 
     #[inline(always)]
     fn recall<S: Simd>(&self, offsets: &[u32], squares: &mut [f32x16<S>; LANES]) {
         for (lane, &at) in offsets.iter().enumerate() {
-            let known = &self.store.squares[at as usize / LANES * LANES..][..LANES];
+            let known = &self.squares[at as usize / LANES * LANES..][..LANES];
             for (squares, known) in squares.iter_mut().zip(known) {
                 squares[lane] = known.0[at as usize % LANES];
             }
@@ -245,22 +313,22 @@ impl Sweep<'_> {
     fn consume<S: Simd>(
         &mut self,
         simd: S,
-        squares: &[f32x16<S>; LANES],
+        (squares, kept): (&[f32x16<S>; LANES], Option<usize>),
         offsets: &[u32],
         gains: &mut [f32x16<S>; LANES],
     ) {
         let (mut costs, mut weights) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
-        let (start, is_run) = (offsets[0] as usize, self.kept.is_none() && offsets.len() == LANES);
-        if is_run && self.rows.rows.is_unweighted() {
+        let (start, is_run) = (offsets[0] as usize, kept.is_none() && offsets.len() == LANES);
+        if is_run && self.panels.rows.rows.is_unweighted() {
             costs = f32x16::from_slice(simd, &self.costs[start..][..LANES]);
             weights += 1.0;
         } else {
             for (lane, &at) in offsets.iter().enumerate() {
                 costs[lane] = self.costs[at as usize];
-                weights[lane] = self.rows.weight(self.first + at as usize) as f32;
+                weights[lane] = self.panels.rows.weight(self.panels.first + at as usize) as f32;
             }
         }
-        let floor = self.kept.map_or(f32x16::splat(simd, 0.0), |lane| squares[lane].min(costs));
+        let floor = kept.map_or(f32x16::splat(simd, 0.0), |lane| squares[lane].min(costs));
         let mut nearer = u32x16::splat(simd, 0);
         for (lane, (squares, gains)) in squares.iter().zip(gains).enumerate() {
             *gains = (costs - squares.max(floor)).max(0.0).mul_add(weights, *gains);
@@ -270,10 +338,15 @@ impl Sweep<'_> {
             return self.nearer[start..][..LANES].copy_from_slice(&nearer.map(|bits| bits as u16));
         }
         for (lane, &at) in offsets.iter().enumerate() {
-            match self.kept {
+            match kept {
                 None => self.nearer[at as usize] = nearer[lane] as u16,
                 Some(_) => self.costs[at as usize] = floor[lane],
             }
         }
     }
+}
+
+#[inline(always)]
+fn total<S: Simd>(gains: [f32x16<S>; LANES]) -> Gains {
+    gains.map(|lanes| lanes.to_array().into_iter().map(f64::from).sum())
 }

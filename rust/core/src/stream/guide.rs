@@ -129,7 +129,7 @@ impl Guide {
         own.iter_mut().zip(weights).for_each(|(own, weight)| *own = self.scaled(*weight));
         let own = f32x16::load_array(simd, own);
         let mut squares = [own; LANES];
-        rows.squares_to(simd, &self.panel, self.count, &mut squares);
+        self.panel.squares_to(simd, rows.lines(), self.count, &mut squares);
         let mut least = i32x16::splat(simd, i32::MAX);
         for (slot, (squares, weight)) in
             (0..self.count as i32).zip(squares.iter().zip(self.weights))
@@ -176,7 +176,7 @@ impl Guide {
     fn merge_down<S: Simd>(&self, simd: S, groups: usize) -> [usize; LANES] {
         let mut weights = f32x16::load_array_ref(simd, &self.weights);
         let mut costs = [weights; LANES];
-        self.panel.squares_to(simd, &self.panel, self.count, &mut costs);
+        self.panel.squares_to(simd, self.panel.lines(), self.count, &mut costs);
         for (costs, weight) in costs.iter_mut().zip(self.weights) {
             *costs *= weights / (weights + weight) * weight;
         }
