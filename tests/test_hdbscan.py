@@ -22,7 +22,7 @@ def mutual_reachability(D, min_samples, alpha=1):
 
 
 @pytest.mark.parametrize("metric", [*METRICS, "geo", "precomputed"])
-@given(any_cloud, st.sampled_from([1, 2, 5, 11]), st.sampled_from([1, 1, 0.7]), st.data())
+@given(any_cloud, st.sampled_from([1, 2, 5, 11]), st.sampled_from([1, 1, 0.7, 30]), st.data())
 @settings(max_examples=25)
 def test_the_tree_is_minimal(metric, X, min_samples, alpha, data):
     X = {"geo": X[:, [0, -1]], "cosine": np.c_[X, X[:, 0] + 0.5]}.get(metric, X)

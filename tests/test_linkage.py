@@ -233,3 +233,14 @@ def test_ward_ends_when_its_costs_underflow():
     X = np.random.default_rng(0).integers(0, 2, (150, 13)) * 1e-100
     model = AgglomerativeClustering().fit(X, sample_weight=np.full(150, 1e-150))
     assert set(model.labels_) == {0, 1}
+
+
+@pytest.mark.parametrize("method", ["single", "ward"])
+def test_float32_rows_whose_differences_overflow(method):
+    X = (np.random.default_rng(0).uniform(-1, 1, (40, 3)) * 3e38).astype(np.float32)
+    assert_same_tree(linkage(X, method), scipy_trees.linkage(X.astype(float), method))
+
+
+def test_zeros_of_either_sign_are_repeats():
+    X = np.round(np.random.default_rng(0).normal(0, 0.1, (300_000, 20)))
+    assert np.count_nonzero(linkage(X, "centroid")[:, 2]) == len(np.unique(X[X.any(1)] + 0, axis=0))

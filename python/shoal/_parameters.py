@@ -63,8 +63,8 @@ def _read_signature(cls: type) -> dict[str, Any]:
 @functools.cache
 def _checks_of(cls: Any) -> list[tuple[str, Rule, object]]:
     """Each rule, and the default if it allows that. Checking those would take half a tiny fit."""
-    defaults, unmatched = defaults_of(cls), object()
-    return [
-        (name, rule, default if rule.allows(default := defaults.get(name)) else unmatched)
-        for name, rule in cls._rules.items()
-    ]
+    defaults, checks = defaults_of(cls), []
+    for name, rule in cls._rules.items():
+        default = defaults.get(name)
+        checks.append((name, rule, default if rule.allows(default) else object()))
+    return checks

@@ -130,10 +130,12 @@ impl<'a> Control<'a> {
             let mut done: Option<(usize, Result<Output>)> = None;
             while let Ok(mut queue) = queue.lock() {
                 let (tasks, results) = &mut *queue;
-                if let Some((position, result)) = done.take()
-                    && Option::insert(&mut results[position], result).is_err()
-                {
-                    return;
+                if let Some((position, result)) = done.take() {
+                    let has_failed = result.is_err();
+                    results[position] = Some(result);
+                    if has_failed {
+                        return;
+                    }
                 }
                 let (position, Some(task)) = (results.len(), tasks.next()) else { return };
                 results.push(None);

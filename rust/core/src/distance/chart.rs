@@ -9,8 +9,8 @@ use super::{Frame, RowPanel, Rows, blocks};
 use crate::base::simd::with_simd;
 use crate::base::{Control, Result, ensure_memory};
 
-/// The most that rounding moves a point by, as a share of its distance from the frame's origin.
-const ROUNDING: f32 = 5.0 * f32::EPSILON;
+/// The most that rounding moves two near points by, as a share of one's distance from the frame's origin.
+const ROUNDING: f32 = 1.5 * f32::EPSILON;
 /// Moving a length `L` by `e` moves its square by at most `SHARE L² + e² / SHARE`, to first order.
 const SHARE: f32 = 1e-4;
 
@@ -26,12 +26,13 @@ pub struct Chart {
 }
 
 impl Chart {
-    /// Whether that is quicker than an index. The matrix then takes at most 64 MiB.
+    /// Whether a chart is quicker than an index. It then takes at most 64 MiB, once it is made.
     pub fn suits(count: usize, width: usize) -> bool {
         count <= (24 * width).clamp(64, 4096)
     }
 
-    pub fn new(rows: &Rows, control: &Control) -> Result<Self> {
+    /// `None` if it would leave too many close calls, as among ties or tight groups that are far apart.
+    pub fn new(rows: &Rows, control: &Control) -> Result<Option<Self>> {
         let (count, width, vectors) = (rows.len(), rows.width(), rows.len().div_ceil(LANES));
         let bytes = 4.0 * (count * (count + width)) as f64;
         ensure_memory(bytes, "the distances among these rows", "use fewer rows")?;
@@ -61,7 +62,22 @@ impl Chart {
             line[vectors - 1][count - (vectors - 1) * LANES..].fill(f32::INFINITY);
         }
         let relative = SHARE + (tile::roundings(width) + 24) as f32 * f32::EPSILON;
-        Ok(Self { entries, vectors, relative, floors, unit: frame.scale() * frame.scale() })
+        let chart =
+            Self { entries, vectors, relative, floors, unit: frame.scale() * frame.scale() };
+        Ok(chart.is_sharp(count).then_some(chart))
+    }
+
+    /// Whether the lines of a few rows tell a near neighbour from most of the others.
+    fn is_sharp(&self, count: usize) -> bool {
+        const SAMPLE: usize = 9;
+        let close_calls = |row: usize| {
+            let mut entries = self.line(row).as_flattened()[..count].to_vec();
+            let near = *entries.select_nth_unstable_by(count / 32, f32::total_cmp).1;
+            let doubt = 3.0 * self.error(row, near);
+            entries.iter().filter(|entry| (*entry - near).abs() <= doubt).count()
+        };
+        let rows = (0..SAMPLE).map(|pick| (2 * pick + 1) * count / (2 * SAMPLE));
+        count <= 4 * LANES || rows.map(close_calls).sum::<usize>() <= SAMPLE * (count / 16)
     }
 
     #[inline(always)]

@@ -225,7 +225,9 @@ impl From<Placement> for Frame {
         let high: Vec<_> = origin.iter().map(|&value| value as f32).collect();
         let rest = |(value, high): (&f64, &f32)| ((value - f64::from(*high)) * scale) as f32;
         let low = origin.iter().zip(&high).map(rest).collect();
-        Self { origin, scale, high, low, narrow_scale: scale as f32 }
+        // Near the top of float32 a difference could overflow, so such rows are widened first.
+        let narrow_scale = if scale > 1e-25 { scale as f32 } else { 0.0 };
+        Self { origin, scale, high, low, narrow_scale }
     }
 }
 

@@ -16,7 +16,8 @@ impl Repeats {
         Ok(Self::within(matrix, |_| matrix.height, control)?.expect("no rows are too many"))
     }
 
-    /// `None` unless most rows are repeats. Finding that out takes about `9 sqrt n` distinct ones.
+    /// `None` unless three rows in four are repeats, and that shows early: it gives up after about
+    /// `9 sqrt n` rows that are all distinct.
     pub fn if_common(matrix: Matrix, control: &Control) -> Result<Option<Self>> {
         let count = matrix.height;
         let (patience, most) = (8 * count.isqrt(), if count < 1 << 32 { count / 4 } else { 0 });

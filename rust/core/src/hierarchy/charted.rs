@@ -17,12 +17,12 @@ pub struct Charted<'a> {
 }
 
 impl<'a> Charted<'a> {
-    pub fn suits(cloud: &Cloud) -> bool {
-        cloud.metric().norm() == Norm::Squares && Chart::suits(cloud.len(), cloud.width())
-    }
-
-    pub fn new(cloud: &'a Cloud<'a>, control: &Control) -> Result<Self> {
-        Ok(Self { cloud, chart: Chart::new(&cloud.as_rows(), control)? })
+    /// `None` where an index is quicker.
+    pub fn new(cloud: &'a Cloud<'a>, control: &Control) -> Result<Option<Self>> {
+        if cloud.metric().norm() != Norm::Squares || !Chart::suits(cloud.len(), cloud.width()) {
+            return Ok(None);
+        }
+        Ok(Chart::new(&cloud.as_rows(), control)?.map(|chart| Self { cloud, chart }))
     }
 
     fn exact(&self, a: usize, b: usize) -> f64 {
@@ -35,10 +35,14 @@ impl<'a> Charted<'a> {
         if count <= 1 {
             return Ok(vec![0.0; len]);
         }
-        let parts = control.map(len * (4 * len + width), blocks(0..len, 2 * LANES), |points| {
-            let mut space = Default::default();
-            Ok(Vec::from_iter(points.map(|point| self.core(point, count.min(len), &mut space))))
-        })?;
+        let parts = control.map(
+            len * (4 * len + width),
+            blocks(0..len, (8192 / width).clamp(1, 32)),
+            |points| {
+                let mut space = Default::default();
+                Ok(Vec::from_iter(points.map(|point| self.core(point, count.min(len), &mut space))))
+            },
+        )?;
         Ok(parts.concat())
     }
 
@@ -73,10 +77,8 @@ impl<'a> Charted<'a> {
         let mut limits = vec![f32::MAX; count];
         limits.resize(count.next_multiple_of(LANES), f32::NEG_INFINITY);
         let mut edges = Vec::with_capacity(count);
-        for step in 1..count {
-            if step % 64 == 0 {
-                control.check()?;
-            }
+        for _ in 1..count {
+            control.check()?;
             (costs[from], limits[from]) = (f64::INFINITY, f32::NEG_INFINITY);
             let (core, floor) = (cores[from], self.chart.floors[from]);
             let least_entry = ((core * unit) as f32).min(f32::MAX) * (1.0 - relative);

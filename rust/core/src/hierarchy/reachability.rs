@@ -4,7 +4,7 @@ use super::Corpus;
 use super::charted::Charted;
 use super::foam::Foam;
 use crate::base::{Control, Result, require};
-use crate::distance::{Cloud, NARROW, Repeats, Roster, Source};
+use crate::distance::{Cloud, Metric, NARROW, Repeats, Roster, Source};
 use crate::graph::{Edge, Growth, grow, sort_edges, spanning_tree};
 use crate::neighbors::{Algorithm, Neighbors};
 use crate::stream::WEIGHT_SLACK;
@@ -84,19 +84,17 @@ impl Reachability<'_> {
     /// The edges are in no order.
     fn span_points(self, cloud: &Cloud, control: &Control) -> Result<Span> {
         let (metric, mut seen) = (cloud.metric(), vec![0.0; cloud.len()]);
-        // Notes the reduced core distances, and scales them as the lengths of edges are not.
         let mut note = |cores: &mut [f64]| {
             // Zeros that are never written take no memory.
-            for (seen, core) in seen.iter_mut().zip(cores).filter(|it| *it.1 > 0.0) {
+            for (seen, core) in seen.iter_mut().zip(&*cores).filter(|it| *it.1 > 0.0) {
                 *seen = metric.of_reduced(*core);
-                if self.alpha != 1.0 {
-                    *core = metric.limit(*seen * self.alpha).min(1e300);
-                }
+            }
+            if self.alpha != 1.0 {
+                self.stretch(metric, &seen, cores);
             }
         };
         let is_free = self.algorithm == Algorithm::Auto && self.weights.is_none();
-        let mut edges = if is_free && Charted::suits(cloud) {
-            let charted = Charted::new(cloud, control)?;
+        let mut edges = if is_free && let Some(charted) = Charted::new(cloud, control)? {
             let mut cores = charted.cores(self.wanted.ceil() as usize, control)?;
             note(&mut cores);
             charted.spanning_tree(&cores, control)?
@@ -118,7 +116,18 @@ impl Reachability<'_> {
         Ok((seen, edges))
     }
 
-    /// The same edges from all pairs.
+    /// Writes the reduced lengths that weigh as much as some core distances. Those beyond any length
+    /// keep their order.
+    fn stretch(self, metric: Metric, cores: &[f64], out: &mut [f64]) {
+        const BEYOND: f64 = 1e300;
+        let largest = cores.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+        for (out, core) in out.iter_mut().zip(cores) {
+            let length = metric.limit(core * self.alpha);
+            *out = if length < BEYOND { length } else { BEYOND * (1.0 + core / largest) };
+        }
+    }
+
+    /// The edges of [`Self::span`], from all pairs.
     pub fn span_roster(
         self,
         roster: &Roster,

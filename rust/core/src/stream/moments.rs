@@ -47,7 +47,7 @@ impl Group<'_> {
     }
 }
 
-/// That cost for each unit of squared distance between the means of groups of these weights.
+/// What merging groups of these weights costs for each unit of squared distance between their means.
 #[inline(always)]
 pub fn reduced_weight(a: f64, b: f64) -> f64 {
     if a > 0.0 { a * (b / (a + b)) } else { 0.0 }

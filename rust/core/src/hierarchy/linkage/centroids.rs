@@ -26,7 +26,11 @@ impl Centroids {
         let origin =
             Vec::from_iter(low.iter().zip(&high).map(|(low, high)| 0f64.clamp(*low, *high)));
         for place in places.values_mut().chunks_exact_mut(origin.len()) {
-            place.iter_mut().zip(&origin).for_each(|(value, origin)| *value -= origin);
+            // Adding zero gives all zeros one sign, so that equal places have the same bits.
+            place
+                .iter_mut()
+                .zip(&origin)
+                .for_each(|(value, origin)| *value = *value - origin + 0.0);
         }
         Self { linkage, places, weights: weights.to_vec() }
     }

@@ -111,8 +111,10 @@ pub fn merge(
             if graph[a as usize].len() >= graph[b as usize].len() { [a, b] } else { [b, a] };
         let share = linkage.share(ends.map(|end| weights[end as usize]));
         weights[kept as usize] += weights[gone as usize];
-        let has_joined = centroids.as_mut().map(|it| it.join(ends)).is_some();
-        edges.push(Edge { ends, height: if has_joined { cost.sqrt() } else { cost } });
+        edges.push(Edge { ends, height: if centroids.is_some() { cost.sqrt() } else { cost } });
+        if let Some(centroids) = &mut centroids {
+            centroids.join(ends);
+        }
         let mut own = std::mem::take(&mut graph[kept as usize]);
         own.remove(&gone);
         let mut changed = Vec::new();

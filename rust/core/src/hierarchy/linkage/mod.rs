@@ -10,8 +10,8 @@
 //! Heights and their order are SciPy's. Among equal distances the choice is fixed by the input, but
 //! need not be SciPy's.
 
+mod blended;
 mod centroids;
-mod charted;
 mod connected;
 mod hunt;
 mod indexed;

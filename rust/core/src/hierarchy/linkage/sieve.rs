@@ -6,7 +6,6 @@ use fearless_simd::{f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::centroids::Centroids;
-
 use crate::base::simd::{inlined, with_simd};
 use crate::distance::tile::LANES;
 use crate::distance::{Frame, NARROW, RowPanel, Rows, Screen};

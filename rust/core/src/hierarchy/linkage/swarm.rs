@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Linkage;
+use super::blended::Blended;
 use super::centroids::{Centroids, Finder};
-use super::charted::Charted;
 use super::indexed::Indexed;
 use crate::base::{Control, Result, ensure_memory};
 use crate::distance::{Chart, Cloud, Repeats};
@@ -46,11 +46,13 @@ pub fn merge(
 
 fn finder_for(all: &Centroids, control: &Control) -> Result<Box<dyn Finder>> {
     let living = all.living();
-    Ok(if Chart::suits(living.len(), all.places.width()) && all.are_even(&living) {
-        Box::new(Charted::new(all, living, control)?)
-    } else {
-        Box::new(Indexed::new(all, control)?)
-    })
+    if Chart::suits(living.len(), all.places.width())
+        && all.are_even(&living)
+        && let Some(blended) = Blended::new(all, living, control)?
+    {
+        return Ok(Box::new(blended));
+    }
+    Ok(Box::new(Indexed::new(all, control)?))
 }
 
 struct Swarm {

@@ -36,7 +36,8 @@ impl Register {
         for &label in changed {
             let (total, removal_cost) = (clusters[label].total(), clusters[label].removal_cost);
             (self.weights[label], self.removal_costs[label]) = (total.weight, removal_cost);
-            if let Some(panel) = self.panels.get_mut(label / LANES * total.mean.len()..) {
+            if !self.panels.is_empty() {
+                let panel = &mut self.panels[label / LANES * total.mean.len()..];
                 set_lane(panel, label, total.mean.iter().copied());
             }
         }

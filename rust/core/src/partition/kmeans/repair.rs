@@ -8,12 +8,13 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::register::Register;
 use crate::base::{Buckets, Control, Points, Result};
 use crate::distance::{Metric, Rows, exact};
 use crate::partition::lloyd::{Lloyd, Solution};
 use crate::stream::{Cluster, EventKind, Moments, Shift, reduced_weight};
-use serde::{Deserialize, Serialize};
 
 /// The clusters around each end of a move that take part in its trial.
 const NEIGHBOURS: usize = 6;

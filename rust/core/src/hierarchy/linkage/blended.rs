@@ -18,7 +18,7 @@ use crate::neighbors::Neighbor;
 /// Covers the rounding of centroids in f64, as a share of their squared lengths.
 const CENTROID_ROUNDING: f64 = 1e-20;
 
-pub struct Charted {
+pub struct Blended {
     chart: Chart,
     /// The cluster of each row of the chart, and the row of each cluster.
     clusters: Vec<u32>,
@@ -51,11 +51,13 @@ impl Blend {
     }
 }
 
-impl Charted {
-    /// The weights of the `living` must fit in float32.
-    pub fn new(all: &Centroids, living: Vec<u32>, control: &Control) -> Result<Self> {
+impl Blended {
+    /// The weights of the `living` must fit in float32. `None` is as for [`Chart::new`].
+    pub fn new(all: &Centroids, living: Vec<u32>, control: &Control) -> Result<Option<Self>> {
         let (count, places) = (living.len(), all.places_of(&living));
-        let mut chart = Chart::new(&Rows::of_points(&places, None), control)?;
+        let Some(mut chart) = Chart::new(&Rows::of_points(&places, None), control)? else {
+            return Ok(None);
+        };
         for (floor, place) in chart.floors.iter_mut().zip(places.iter()) {
             *floor += (exact::squared_length(place) * chart.unit * CENTROID_ROUNDING) as f32;
         }
@@ -64,7 +66,7 @@ impl Charted {
         let mut slacks =
             Vec::from_iter(living.iter().map(|&it| (all.slack(it) / slack_unit) as f32));
         slacks.resize(count.next_multiple_of(LANES), 1.0);
-        Ok(Self {
+        Ok(Some(Self {
             chart,
             clusters: living,
             rows,
@@ -76,7 +78,7 @@ impl Charted {
             depths: vec![0; count],
             deepest: 0,
             bounds: vec![[0.0; LANES]; count.div_ceil(LANES)],
-        })
+        }))
     }
 
     fn catch_up(&mut self, row: usize) {
@@ -123,7 +125,7 @@ impl Charted {
     }
 }
 
-impl Finder for Charted {
+impl Finder for Blended {
     fn is_stale(&self, _: usize) -> bool {
         false
     }
@@ -156,7 +158,7 @@ impl Finder for Charted {
     ) -> Result<Vec<Neighbor>> {
         let mut found = Vec::with_capacity(own.len());
         for (at, &cluster) in own.iter().enumerate() {
-            if at % 16 == 15 {
+            if at % 4 == 0 {
                 control.check()?;
             }
             found.push(with_simd!(simd => self.nearest(simd, all, cluster)));
