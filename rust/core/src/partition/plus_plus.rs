@@ -171,14 +171,17 @@ impl<'a> Field<'a> {
             self.costs.chunks_mut(size).zip(self.nearer.chunks_mut(size)).zip(&mut self.stores);
         let cycles = count * (2 * width + 16) / if aim == Aim::Judge || is_first { 1 } else { 4 };
         let keeps_panels = width <= SHORT || count * width <= FEW;
+        let is_quick_to_scan = is_first || keeps_panels || width >= LONG;
         let parts =
             control.map(cycles, pieces.enumerate(), |(task, ((costs, nearer), store))| {
                 let (first, panel) = (task * size, RowPanel::new(width));
-                let panels = Panels { rows, first, panel, kept: keeps_panels.then_some(&mut store.panels) };
-                let mut sweep = Sweep { panels, candidates, costs, nearer, squares: &mut store.squares };
+                let panels =
+                    Panels { rows, first, panel, kept: keeps_panels.then_some(&mut store.panels) };
+                let mut sweep =
+                    Sweep { panels, candidates, costs, nearer, squares: &mut store.squares };
                 Ok(with_simd!(simd => match aim {
                     Aim::Judge => sweep.judge(simd),
-                    Aim::KeepLast(lane) if is_first || keeps_panels || width >= LONG => sweep.lower_all(simd, lane),
+                    Aim::KeepLast(lane) if is_quick_to_scan => sweep.lower_all(simd, lane),
                     Aim::Keep(lane) | Aim::KeepLast(lane) => sweep.lower_nearer(simd, lane),
                 }))
             })?;

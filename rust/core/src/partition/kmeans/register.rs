@@ -110,7 +110,8 @@ mod tests {
             let mut register = Register::new(&clusters);
             for moved in [1, places.len() - 1] {
                 let key = |other: &Cluster| {
-                    other.total().weight * crate::testing::squared(other.total().mean, clusters[0].total().mean)
+                    let [ours, theirs] = [&clusters[0], other].map(Cluster::total);
+                    theirs.weight * crate::testing::squared(ours.mean, theirs.mean)
                 };
                 let mut expected = Vec::from_iter(clusters.iter().map(key).zip(0..).skip(1));
                 expected.sort_by(|a, b| a.0.total_cmp(&b.0));
