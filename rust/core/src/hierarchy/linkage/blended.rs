@@ -8,7 +8,7 @@ use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::centroids::{Centroids, Finder, Step};
-use crate::base::simd::with_simd;
+use crate::base::simd::{prefetch, with_simd};
 use crate::base::{Control, Result};
 use crate::distance::tile::{LANES, lanes_of};
 use crate::distance::{Chart, Rows, exact};
@@ -17,6 +17,8 @@ use crate::neighbors::Neighbor;
 
 /// Covers the rounding of centroids in f64, as a share of their squared lengths.
 const CENTROID_ROUNDING: f64 = 1e-20;
+/// Covers the costs that float32 loses.
+const UNDERFLOW: f32 = 1e-30;
 
 pub struct Blended {
     chart: Chart,
@@ -34,8 +36,8 @@ pub struct Blended {
     depths: Vec<u16>,
     /// Each level of a tree rounds the entries again.
     deepest: u16,
-    /// Space for the lower bounds of one search.
-    bounds: Vec<[f32; LANES]>,
+    /// Space for one search: the vectors of a line that may hold the nearest, with lower bounds on their costs.
+    bounds: Vec<(usize, [f32; LANES])>,
 }
 
 #[derive(Clone, Copy)]
@@ -77,11 +79,13 @@ impl Blended {
             known: vec![0; count],
             depths: vec![0; count],
             deepest: 0,
-            bounds: vec![[0.0; LANES]; count.div_ceil(LANES)],
+            bounds: Vec::new(),
         }))
     }
 
     fn catch_up(&mut self, row: usize) {
+        // Blends come in no order, so the processor would not foresee them.
+        self.chart.line(row).iter().for_each(|entries| prefetch(entries));
         let [line] = self.chart.lines_mut([row]);
         for blend in &self.merges[std::mem::replace(&mut self.known[row], self.merges.len())..] {
             let [kept, gone] = blend.rows.map(|row| row as usize);
@@ -94,24 +98,29 @@ impl Blended {
         let row = self.rows[cluster as usize] as usize;
         self.catch_up(row);
         let relative = self.chart.relative + 8.0 * f32::EPSILON * f32::from(self.deepest);
-        let (floor, own_slack) = (self.chart.floors[row], self.slacks[row]);
+        let (floor, per_slack) = (self.chart.floors[row], self.slacks[row].recip());
         let own_variance = std::mem::replace(&mut self.variances[row], f32::NEG_INFINITY);
         let others = self.variances.as_chunks().0.iter().zip(self.slacks.as_chunks().0);
-        let mut least = f32x16::splat(simd, f32::MAX);
-        for ((entries, (variances, slacks)), bounds) in
-            self.chart.line(row).iter().zip(others).zip(&mut self.bounds)
+        // Costs are times the cluster's own slack, which keeps their order.
+        let mut limit = f32::MAX;
+        self.bounds.clear();
+        for (at, (entries, (variances, slacks))) in
+            self.chart.line(row).iter().zip(others).enumerate()
         {
             let load = |lanes| f32x16::load_array_ref(simd, lanes);
-            let variances = load(variances) + own_variance;
-            // Costs times the cluster's own slack, which keeps their order.
-            let factors = f32x16::splat(simd, own_slack) / (load(slacks) + own_slack);
-            *bounds = *(load(entries).mul_sub(1.0 - relative, variances + floor) * factors);
-            least = least.min(load(entries).mul_sub(1.0 + relative, variances - floor) * factors);
+            let (variances, divisors) =
+                (load(variances) + own_variance, load(slacks).mul_add(per_slack, 1.0));
+            let lower = load(entries).mul_sub(1.0 - relative, variances + floor);
+            if lower.simd_le(divisors * limit).any_true() {
+                let upper = load(entries).mul_sub(1.0 + relative, variances - floor);
+                limit = limit.min((upper / divisors).reduce_min() + UNDERFLOW);
+                self.bounds.push((at, *(lower / divisors)));
+            }
         }
         self.variances[row] = own_variance;
 
-        let (limit, mut best) = (least.reduce_min() + 1e-30, (f64::INFINITY, u32::MAX));
-        for (at, bounds) in self.bounds.iter().enumerate() {
+        let mut best = (f64::INFINITY, u32::MAX);
+        for (at, bounds) in &self.bounds {
             let open = f32x16::load_array_ref(simd, bounds).simd_le(limit).to_bitmask();
             for other in lanes_of(open).map(|lane| self.clusters[at * LANES + lane]) {
                 let [a, b] = [cluster, other].map(|it| &all.places[it as usize]);
