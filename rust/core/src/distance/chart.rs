@@ -26,9 +26,9 @@ pub struct Chart {
 }
 
 impl Chart {
-    /// Whether a chart is quicker than an index. It then takes at most 64 MiB, once it is made.
+    /// Whether a chart is quicker than an index. It then takes at most 16 MiB, once it is made.
     pub fn suits(count: usize, width: usize) -> bool {
-        count <= (24 * width).clamp(64, 4096)
+        count <= (24 * width).clamp(64, 2048)
     }
 
     /// `None` if it would leave too many close calls, as among ties or tight groups that are far apart.
